@@ -1,0 +1,97 @@
+package reader
+
+import (
+	"fmt"
+
+	"github.com/starload/starload/table"
+)
+
+// MaxBlockRows is the most records, good and bad, in a Block.
+const MaxBlockRows = 1 << 16
+
+// Part describes one file, or one member of an archive, as its header showed it.
+// Stored as JSON beside the raw columns, it holds all that a Restorer needs.
+type Part struct {
+	File       string       `json:"file"`                 // the base name of the file
+	Member     string       `json:"member,omitempty"`     // the name inside an archive
+	Schema     table.Schema `json:"schema"`               // the columns of Block.Columns
+	Undeclared []string     `json:"undeclared,omitempty"` // header names that no declared column takes
+	Raw        table.Schema `json:"raw"`                  // the columns of Block.Raw, with unique names
+}
+
+// Name is how messages refer to the part.
+func (p *Part) Name() string {
+	if p.Member == "" {
+		return p.File
+	}
+	return p.File + "/" + p.Member
+}
+
+// Block is a run of consecutive records of one part. Its memory is reused as soon
+// as the visit returns, and a visitor must not change it.
+type Block struct {
+	Part *Part
+	// Seq numbers the blocks of one Read in file order: 0, 1, 2 and on, without gaps.
+	Seq int
+
+	// Rows is the number of good rows, which Columns and Lines hold.
+	Rows int
+	// Columns follows Part.Schema. An optional column that the part lacks, and that
+	// has no default, is nil.
+	Columns []*table.Vector
+	// Lines holds the line on which each good row starts, counted from 1.
+	Lines []int64
+
+	// Bad lists the bad rows in file order.
+	Bad []BadRow
+	// Salvage follows Part.Schema and has a row for each of Bad: the values that can
+	// be trusted, and NULL for the others. A ragged row has only its first field.
+	Salvage []*table.Vector
+
+	// Raw follows Part.Raw and holds every record, good and bad, without loss. A
+	// column that is NULL throughout the block may be nil.
+	Raw []*table.Vector
+	// RawRows is the length of the Raw vectors.
+	RawRows int
+}
+
+// BadRow is a record that could not be read.
+type BadRow struct {
+	File   string `json:"file"`
+	Line   int64  `json:"line"`
+	Column string `json:"column,omitempty"` // "" when the whole row is at fault
+	Value  string `json:"value,omitempty"`
+	Reason string `json:"reason"` // what is wrong, then the likely fix
+	Text   string `json:"text"`   // the record as the file had it
+}
+
+func (b BadRow) Error() string {
+	switch {
+	case b.Column == "":
+		return fmt.Sprintf("%s line %d: %s", b.File, b.Line, b.Reason)
+	case b.Value == "":
+		return fmt.Sprintf("%s line %d, column %s: %s", b.File, b.Line, b.Column, b.Reason)
+	}
+	return fmt.Sprintf("%s line %d, column %s, value %.80q: %s", b.File, b.Line, b.Column, b.Value, b.Reason)
+}
+
+// Options are the resources that a Read may use. They never change its result,
+// only where one block ends and the next begins.
+type Options struct {
+	Threads   int
+	ChunkSize int             // bytes of input to a block; 0 for the tuned default
+	Progress  func(bytes int) // told of file bytes consumed, from any goroutine; may be nil
+}
+
+// Input identifies the bytes of a file that was read.
+type Input struct {
+	Size    int64  `json:"size"`
+	ModTime int64  `json:"mtime"` // nanoseconds
+	Sum     string `json:"sum"`   // as Checksum gives it
+}
+
+// Visit receives blocks from up to Options.Threads goroutines, each with its own
+// worker number. Blocks are handed out in Seq order, so a visit may wait for the
+// visits of earlier blocks. After an error no later block is started, all earlier
+// ones are still visited, and the error of the earliest block is returned.
+type Visit func(worker int, b *Block) error
