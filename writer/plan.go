@@ -71,6 +71,11 @@ type File struct {
 	Rows  int64  `json:"rows"`
 	Bytes int64  `json:"bytes"`
 	Sum   string `json:"xxh3"`
+	// Ascending, set for SQL Server, means that the first column is an int in order.
+	Ascending bool `json:"ascending,omitempty"`
+	// LastColumn, set for CSV, is the number of values in the last column plus their
+	// bytes. It shows a file cut inside its last field, which a row count does not.
+	LastColumn int64 `json:"last_column,omitempty"`
 }
 
 // TableChange is what one batch does to one table.
