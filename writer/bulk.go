@@ -17,7 +17,7 @@ type fileFormat struct {
 	extension  string
 	header     func(table.Schema) []byte // may be nil
 	trailer    []byte
-	appendRows func(dst []byte, columns []*table.Vector) []byte // nil for Parquet
+	appendRows func(dst []byte, schema table.Schema, columns []*table.Vector) []byte // nil for Parquet
 }
 
 // Bulk writes one file. Encoders prepare its rows in parallel and commit them in turn.
@@ -164,7 +164,9 @@ func (e *Encoder) Encode(columns []*table.Vector) error {
 	}
 	rows := columns[0].Len()
 	for i, v := range columns {
-		if want := b.schema[i]; v.Len() != rows || v.Type != want.Type {
+		want := b.schema[i]
+		sameForm := v.Type.Kind == want.Type.Kind && v.Type.Scale == want.Type.Scale && v.Type.IsBytes() == want.Type.IsBytes()
+		if v.Len() != rows || !sameForm {
 			return fmt.Errorf("%s: column %s got %d values of %s, not %d of %s", b.file.Name, want.Name, v.Len(), v.Type, rows, want.Type)
 		}
 	}
@@ -185,7 +187,7 @@ func (e *Encoder) Encode(columns []*table.Vector) error {
 			e.order.broken = true
 		}
 	}
-	e.encoded = b.format.appendRows(e.encoded, columns)
+	e.encoded = b.format.appendRows(e.encoded, b.schema, columns)
 	return nil
 }
 

@@ -47,10 +47,10 @@ func bcpFormatFile(schema table.Schema) []byte {
 	return text
 }
 
-func appendBCPRows(dst []byte, columns []*table.Vector) []byte {
+func appendBCPRows(dst []byte, schema table.Schema, columns []*table.Vector) []byte {
 	fields := make([]bcpField, len(columns))
-	for i, v := range columns {
-		fields[i] = bcpFieldOf(v.Type)
+	for i, f := range schema {
+		fields[i] = bcpFieldOf(f.Type)
 	}
 	le := binary.LittleEndian
 	null := bytes.Repeat([]byte{0xff}, 8)

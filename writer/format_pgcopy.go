@@ -22,7 +22,7 @@ var pgcopyFormat = &fileFormat{
 // pgEpoch is 2000-01-01, from which PostgreSQL counts.
 const pgEpoch = 10_957
 
-func appendPgcopyRows(buf []byte, columns []*table.Vector) []byte {
+func appendPgcopyRows(buf []byte, _ table.Schema, columns []*table.Vector) []byte {
 	be := binary.BigEndian
 	at, rows := len(buf), columns[0].Len()
 	for row := range rows {

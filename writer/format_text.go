@@ -34,7 +34,7 @@ var csvFormat = &fileFormat{extension: "csv", appendRows: csvLayout.appendRows, 
 		names[i] = table.NewVector(table.Of(table.Text))
 		names[i].AppendBytes([]byte(f.Name))
 	}
-	return csvLayout.appendRows(nil, names)
+	return csvLayout.appendRows(nil, nil, names)
 }}
 
 func appendQuoted(dst, text []byte) []byte {
@@ -152,7 +152,7 @@ func (l *textLayout) kindOf(v *table.Vector) fieldKind {
 	return plainField
 }
 
-func (l *textLayout) appendRows(buf []byte, vectors []*table.Vector) []byte {
+func (l *textLayout) appendRows(buf []byte, _ table.Schema, vectors []*table.Vector) []byte {
 	columns := make([]textColumn, len(vectors))
 	for i, v := range vectors {
 		columns[i] = textColumn{Vector: v, kind: l.kindOf(v)}
