@@ -10,13 +10,24 @@ import (
 const MaxBlockRows = 1 << 16
 
 // Part describes one file, or one member of an archive, as its header showed it.
-// Stored as JSON beside the raw columns, it holds all that a Restorer needs.
+// Stored as JSON beside the raw columns once Read has returned, it holds all that a
+// Restorer needs.
 type Part struct {
 	File       string       `json:"file"`                 // the base name of the file
 	Member     string       `json:"member,omitempty"`     // the name inside an archive
 	Schema     table.Schema `json:"schema"`               // the columns of Block.Columns
 	Undeclared []string     `json:"undeclared,omitempty"` // header names that no declared column takes
 	Raw        table.Schema `json:"raw"`                  // the columns of Block.Raw, with unique names
+
+	Spec       *Spec        `json:"spec"`                  // the options it was read with
+	Format     string       `json:"format"`                // as Spec.Format names it
+	Delimiter  string       `json:"delimiter,omitempty"`   // the one in force
+	Header     []string     `json:"header"`                // the file's name for each of its columns, or ""
+	HeaderLine int64        `json:"header_line,omitempty"` // 0 if the names are not on a line
+	Late       []string     `json:"late,omitempty"`        // JSON or XML names first met after the header search
+	Types      []table.Type `json:"types,omitempty"`       // the file's own type for each column, if it has them
+	Forms      string       `json:"forms"`                 // the form of each column's cells, where Raw has no original
+	Date1904   bool         `json:"date1904,omitempty"`    // a workbook that counts days from 1904
 }
 
 // Name is how messages refer to the part.
@@ -53,6 +64,25 @@ type Block struct {
 	Raw []*table.Vector
 	// RawRows is the length of the Raw vectors.
 	RawRows int
+
+	records func(rawRow int) []byte // the file's own text, where it is still at hand
+	good    []int32                 // the raw row of each good row, if some are bad
+}
+
+// Text returns a good row as the file had it. Where the file's bytes are gone or are
+// not text, the row is rebuilt from its cells as a delimited line.
+func (b *Block) Text(row int) string {
+	if len(b.Bad) > 0 {
+		row = int(b.good[row])
+	}
+	return b.rawText(row)
+}
+
+func (b *Block) rawText(row int) string {
+	if b.records != nil {
+		return string(trimLineEnd(b.records(row)))
+	}
+	return string(trimLineEnd(rawBlock{b.Part, b.Raw}.text(row)))
 }
 
 // BadRow is a record that could not be read.

@@ -1,0 +1,75 @@
+//go:build !purego
+
+package scan
+
+import (
+	"unicode/utf8"
+
+	"golang.org/x/sys/cpu"
+)
+
+var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPCLMULQDQ && cpu.X86.HasPOPCNT
+
+func fields(text []byte, marks Marks, ends []uint32, s *Summary) {
+	if hasAVX2 && len(text) > 0 {
+		fieldsAVX2(text, &marks, &ends[0], s)
+	} else {
+		fieldsGo(text, marks, ends, s)
+	}
+}
+
+// ValidUTF8 is utf8.Valid, but as fast on text with many accents as on ASCII.
+func ValidUTF8(text []byte) bool {
+	whole := len(text) &^ 31
+	if !hasAVX2 || whole == 0 {
+		return utf8.Valid(text)
+	}
+	// The vector loop does not judge a character that runs past its end.
+	last := whole - 1
+	for last > whole-utf8.UTFMax && !utf8.RuneStart(text[last]) {
+		last--
+	}
+	return validAVX2(text[:whole], &faultTables) && utf8.Valid(text[last:])
+}
+
+// The faults that a pair of bytes can show, from Keiser and Lemire, "Validating
+// UTF-8 in less than one instruction per byte".
+const (
+	tooShort = 1 << iota
+	tooLong
+	overlong3
+	tooLarge
+	surrogate
+	overlong2
+	overlong4 // or too large, with a second byte of 1000____
+	twoTails
+
+	anyLow = tooShort | tooLong | twoTails
+	high   = anyLow | tooLarge | overlong4
+	tail   = tooLong | overlong2 | twoTails
+)
+
+// faultTables give the possible faults by the first byte's high and low half and
+// the second byte's high half. A fault is real if all three agree.
+var faultTables = [3][16]byte{
+	{
+		tooLong, tooLong, tooLong, tooLong, tooLong, tooLong, tooLong, tooLong,
+		twoTails, twoTails, twoTails, twoTails,
+		tooShort | overlong2, tooShort, tooShort | overlong3 | surrogate, tooShort | tooLarge | overlong4,
+	},
+	{
+		anyLow | overlong2 | overlong3 | overlong4, anyLow | overlong2, anyLow, anyLow, anyLow | tooLarge,
+		high, high, high, high, high, high, high, high, high | surrogate, high, high,
+	},
+	{
+		tooShort, tooShort, tooShort, tooShort, tooShort, tooShort, tooShort, tooShort,
+		tail | overlong3 | overlong4, tail | overlong3 | tooLarge, tail | surrogate | tooLarge, tail | surrogate | tooLarge,
+		tooShort, tooShort, tooShort, tooShort,
+	},
+}
+
+//go:noescape
+func fieldsAVX2(text []byte, marks *Marks, ends *uint32, s *Summary)
+
+//go:noescape
+func validAVX2(text []byte, tables *[3][16]byte) bool

@@ -1,0 +1,10 @@
+//go:build !amd64 || purego
+
+package scan
+
+import "unicode/utf8"
+
+func fields(text []byte, marks Marks, ends []uint32, s *Summary) { fieldsGo(text, marks, ends, s) }
+
+// ValidUTF8 is utf8.Valid.
+func ValidUTF8(text []byte) bool { return utf8.Valid(text) }
