@@ -19,7 +19,7 @@ type binding struct {
 	declared []bool    // by column of the file
 
 	mutex sync.Mutex
-	late  map[string]bool // names that the header search did not meet
+	late  map[string]firstUse // names that the header search did not meet
 }
 
 // reading is one column of the file, read by one rule.
@@ -181,10 +181,17 @@ func (p *Part) usualForm(field int, kind table.Kind) form {
 	return plain
 }
 
+func (p *Part) checkWidth() error {
+	if len(p.Header)+len(p.Late) > maxColumns {
+		return fmt.Errorf("%s: the file has more than the limit of %d columns", p.where(), maxColumns)
+	}
+	return nil
+}
+
 // bind completes a part whose header is known.
 func bind(p *Part) (*binding, error) {
-	if len(p.Header) > maxColumns {
-		return nil, fmt.Errorf("%s: %d columns are more than the limit of %d", p.where(), len(p.Header), maxColumns)
+	if err := p.checkWidth(); err != nil {
+		return nil, err
 	}
 	names, columns := p.Names(), p.Spec.Columns
 	if len(columns) == 0 {
@@ -199,7 +206,7 @@ func bind(p *Part) (*binding, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &binding{part: p, declared: make([]bool, len(names)), late: map[string]bool{}}
+	b := &binding{part: p, declared: make([]bool, len(names)), late: map[string]firstUse{}}
 	forms, values := make([]byte, len(names)), make(table.Schema, len(names))
 	add := func(r *rule, field int) {
 		r.serialEpoch = p.serialEpoch()

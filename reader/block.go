@@ -22,6 +22,8 @@ type Part struct {
 	Spec       *Spec        `json:"spec"`                  // the options it was read with
 	Format     string       `json:"format"`                // as Spec.Format names it
 	Delimiter  string       `json:"delimiter,omitempty"`   // the one in force
+	Sheet      string       `json:"sheet,omitempty"`       // the one that was read
+	Record     string       `json:"record,omitempty"`      // the XML element that is a row
 	Header     []string     `json:"header"`                // the file's name for each of its columns, or ""
 	HeaderLine int64        `json:"header_line,omitempty"` // 0 if the names are not on a line
 	Late       []string     `json:"late,omitempty"`        // JSON or XML names first met after the header search

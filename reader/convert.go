@@ -99,9 +99,17 @@ func (c *converter) convertColumn(r *reading, state *columnState, cells *cells, 
 		v.Ints = slices.Grow(v.Ints, rows)
 	}
 	emptyIsNull := r.fallback == nil && !r.required
+	doubled := cells.doubled
 	for row := 0; row < rows; row++ {
 		if r.fast != nil {
-			if row = r.fast(cells, v, row, rows); row == rows {
+			for len(doubled) > 0 && int(doubled[0]) < row {
+				doubled = doubled[1:]
+			}
+			stop := rows
+			if len(doubled) > 0 {
+				stop = int(doubled[0])
+			}
+			if row = r.fast(cells, v, row, stop); row == rows {
 				break
 			}
 		}

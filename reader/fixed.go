@@ -49,19 +49,16 @@ type fixedSplitter struct {
 	starts   []int
 }
 
-func newFixedSplitter(b *binding) (*fixedSplitter, error) {
+func newFixedSplitter(b *binding) *fixedSplitter {
 	f := &fixedSplitter{lineSurveyor: lineSurveyor{b.part.Spec.Comment}}
 	for i, c := range b.part.Spec.Columns {
-		at, err := parsePositions(c.At)
-		if err != nil {
-			return nil, fmt.Errorf("%s was staged as a fixed-width file: %w", b.part.Name(), optionError(c.Name, "at", "%v", err))
-		}
+		at, _ := parsePositions(c.At) // Check has seen it
 		f.columns, f.padded = append(f.columns, at), append(f.padded, b.readings[i].keepsPadding)
 		if f.shortest = max(f.shortest, at.start+1); c.Type.Kind != table.Text && at.end != toLineEnd {
 			f.shortest = max(f.shortest, at.end)
 		}
 	}
-	return f, nil
+	return f
 }
 
 func (f *fixedSplitter) split(text []byte, r *record) {

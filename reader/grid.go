@@ -39,10 +39,10 @@ type cells struct {
 	data    []byte
 	ends    []uint32
 	stride  int
-	cut     uint32 // 1 if each cell is followed by the CR of a CRLF
-	quote   byte   // a cell that starts with this byte is wrapped in it
-	doubled bool   // some quoted cells hold doubled quotes
-	form    form   // of cells that are neither quoted nor tagged
+	cut     uint32  // 1 if each cell is followed by the CR of a CRLF
+	quote   byte    // a cell that starts with this byte is wrapped in it
+	doubled []int32 // the rows whose cells hold doubled quotes
+	form    form    // of cells that are neither quoted nor tagged
 }
 
 // noCells stands in for a column that the file lacks.
@@ -60,7 +60,7 @@ func (c *cells) at(row int, scratch *[]byte) cell {
 		return cell{text, c.form}
 	}
 	text = text[1 : len(text)-1]
-	if !c.doubled {
+	if len(c.doubled) == 0 {
 		return cell{text, quoted}
 	}
 	out := (*scratch)[:0]

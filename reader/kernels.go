@@ -1,7 +1,7 @@
 package reader
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -19,7 +19,7 @@ type kernel func(c *cells, v *table.Vector, row, rows int) int
 // kernel returns the fast path for cells of the given form, or nil if there is none.
 func (r *rule) kernel(f form) kernel {
 	if r.Type.Kind == table.Text {
-		return textKernel(r.nulls, r.Type.Length)
+		return newTextKernel(r.nulls, r.Type.Length).run
 	}
 	for _, word := range r.nulls {
 		if new(value.Parser).Append(table.NewVector(r.Type), []byte(word)) == nil {
@@ -31,13 +31,13 @@ func (r *rule) kernel(f form) kernel {
 	}
 	switch r.Type.Kind {
 	case table.Int:
-		return exactKernel(table.NarrowPrecision, 0, 0)
+		return exactKernel{precision: table.NarrowPrecision}.run
 	case table.Decimal:
 		if r.Type.Scale <= 8 {
-			return exactKernel(min(r.Type.Precision, table.NarrowPrecision), r.Type.Scale, r.point(f))
+			return exactKernel{min(r.Type.Precision, table.NarrowPrecision), r.Type.Scale, r.point(f)}.run
 		}
 	case table.Float:
-		return floatKernel(r.point(f))
+		return floatKernel{r.point(f)}.run
 	case table.Bool:
 		return boolKernel
 	case table.Date:
@@ -83,136 +83,146 @@ func number(w uint64) uint64 {
 	return ((pairs(w) * 6553601 >> 16) & 0x0000ffff0000ffff) * 42949672960001 >> 32
 }
 
-func textKernel(nulls []string, length int) kernel {
-	stops := uint64(1) // a bit for each length that a NULL can have
+// textKernel copies text that needs no trimming.
+type textKernel struct {
+	stops   uint64 // a bit for each length, modulo 64, that a NULL can have
+	longest int
+}
+
+func newTextKernel(nulls []string, length int) textKernel {
+	k := textKernel{stops: 1, longest: cmp.Or(length, math.MaxInt)}
 	for _, word := range nulls {
-		stops |= 1 << (len(word) & 63)
+		k.stops |= 1 << (len(word) & 63)
 	}
-	if length == 0 {
-		length = math.MaxInt
-	}
-	return func(c *cells, v *table.Vector, row, rows int) int {
-		const short = 32 // copying this much whatever the length beats a call to memmove
-		offsets, out, size := v.Offsets[:rows+1], v.Bytes[:cap(v.Bytes)], len(v.Bytes)
-		for ; row < rows; row++ {
-			p, n := c.span(row)
-			if stops>>(n&63)&1 != 0 || n > length {
-				break
-			}
-			if first := byteAt(p, 0); first == ' ' || first == tagged || byteAt(p, n-1) == ' ' {
-				break
-			}
-			if n <= short && size+short <= len(out) && !c.doubled {
-				to := unsafe.Add(unsafe.Pointer(unsafe.SliceData(out)), size)
-				*(*[16]byte)(to) = *(*[16]byte)(p)
-				*(*[16]byte)(unsafe.Add(to, 16)) = *(*[16]byte)(unsafe.Add(p, 16))
-			} else if out = c.copyText(out[:size], p, n); out == nil {
-				break
-			} else {
-				v.Bytes = out
-			}
-			size += n
-			offsets[row+1] = int32(size)
+	return k
+}
+
+// shortText is copied whatever a cell's length, which beats a call to memmove.
+const shortText = 32
+
+func (k textKernel) run(c *cells, v *table.Vector, row, rows int) int {
+	for {
+		v.Bytes = slices.Grow(v.Bytes, 2*shortText)
+		if row = k.runShort(c, v, row, rows); row == rows {
+			return row
 		}
-		v.Offsets, v.Bytes = offsets[:row+1], v.Bytes[:size]
-		return row
+		p, n := c.span(row)
+		if k.declines(p, n) {
+			return row
+		}
+		v.AppendBytes(unsafe.Slice((*byte)(p), n))
+		row++
 	}
 }
 
-// copyText appends a cell and returns all of out's memory, or nil if the cell has doubled quotes.
-func (c *cells) copyText(out []byte, p unsafe.Pointer, n int) []byte {
-	text := unsafe.Slice((*byte)(p), n)
-	if c.doubled && bytes.IndexByte(text, c.quote) >= 0 {
-		return nil
+func (k textKernel) declines(p unsafe.Pointer, n int) bool {
+	return k.stops>>(n&63)&1 != 0 || n > k.longest || byteAt(p, 0) == ' ' || byteAt(p, 0) == tagged || byteAt(p, n-1) == ' '
+}
+
+// runShort makes no calls, so that its variables stay in registers.
+func (k textKernel) runShort(c *cells, v *table.Vector, row, rows int) int {
+	offsets, out, size := v.Offsets[:rows+1], unsafe.Pointer(unsafe.SliceData(v.Bytes)), len(v.Bytes)
+	for ; row < rows && size+shortText <= cap(v.Bytes); row++ {
+		p, n := c.span(row)
+		if n > shortText || k.declines(p, n) {
+			break
+		}
+		*(*[16]byte)(unsafe.Add(out, size)) = *(*[16]byte)(p)
+		*(*[16]byte)(unsafe.Add(out, size+16)) = *(*[16]byte)(unsafe.Add(p, 16))
+		size += n
+		offsets[row+1] = int32(size)
 	}
-	out = append(slices.Grow(out, n+64), text...)
-	return out[:cap(out)]
+	v.Offsets, v.Bytes = offsets[:row+1], v.Bytes[:size]
+	return row
 }
 
 // exactKernel reads ints, and decimals that have all their places.
-func exactKernel(precision, scale int, point byte) kernel {
-	most, unit, tail := uint(min(precision-scale, 16)), uint64(math.Pow10(scale)), scale+min(scale, 1)
-	return func(c *cells, v *table.Vector, row, rows int) int {
-		wide := len(v.Offsets) > 0
-		out := table.Resize(v.Ints, rows)
-		first := row
-		for ; row < rows; row++ {
-			p, n := c.span(row)
-			var sign int64
-			if byteAt(p, 0) == '-' {
-				sign = -1
-			}
-			p, n = unsafe.Add(p, -sign), n+int(sign)-tail
-			if uint(n-1) >= most || byteAt(p, 0) == '0' && n > 1 {
-				break
-			}
-			var x, wrong uint64
-			if n <= 8 {
-				w := digitsAt(p, 0, n)
-				x, wrong = number(w), overNine(w)
-			} else {
-				high, low := digitsAt(p, 0, n-8), digitsAt(p, n-8, 8)
-				x, wrong = number(high)*1e8+number(low), overNine(high)|overNine(low)
-			}
-			if scale > 0 {
-				w := digitsAt(p, n+1, scale)
-				x, wrong = x*unit+number(w), wrong|overNine(w)|uint64(byteAt(p, n)^point)
-			}
-			if wrong != 0 || x == 0 && sign != 0 {
-				break
-			}
-			out[row] = int64(x) ^ sign - sign
+type exactKernel struct {
+	precision, scale int
+	point            byte
+}
+
+func (k exactKernel) run(c *cells, v *table.Vector, row, rows int) int {
+	scale, point := k.scale, k.point
+	most, unit, tail := uint(min(k.precision-scale, 16)), uint64(math.Pow10(scale)), scale+min(scale, 1)
+	wide := len(v.Offsets) > 0
+	out := table.Resize(v.Ints, rows)
+	first := row
+	for ; row < rows; row++ {
+		p, n := c.span(row)
+		var sign int64
+		if byteAt(p, 0) == '-' {
+			sign = -1
 		}
-		if v.Ints = out[:row]; wide {
-			for _, x := range out[first:row] {
-				v.Bytes = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(v.Bytes, uint64(x>>63)), uint64(x))
-				v.EndValue()
-			}
-			v.Ints = out[:0]
+		p, n = unsafe.Add(p, -sign), n+int(sign)-tail
+		if uint(n-1) >= most || byteAt(p, 0) == '0' && n > 1 {
+			break
 		}
-		return row
+		var x, wrong uint64
+		if n <= 8 {
+			w := digitsAt(p, 0, n)
+			x, wrong = number(w), overNine(w)
+		} else {
+			high, low := digitsAt(p, 0, n-8), digitsAt(p, n-8, 8)
+			x, wrong = number(high)*1e8+number(low), overNine(high)|overNine(low)
+		}
+		if scale > 0 {
+			w := digitsAt(p, n+1, scale)
+			x, wrong = x*unit+number(w), wrong|overNine(w)|uint64(byteAt(p, n)^point)
+		}
+		if wrong != 0 || x == 0 && sign != 0 {
+			break
+		}
+		out[row] = int64(x) ^ sign - sign
 	}
+	if v.Ints = out[:row]; wide {
+		for _, x := range out[first:row] {
+			v.Bytes = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(v.Bytes, uint64(x>>63)), uint64(x))
+			v.EndValue()
+		}
+		v.Ints = out[:0]
+	}
+	return row
 }
 
 // floatKernel reads up to 15 digits, which one exact division turns into the nearest float.
-func floatKernel(point byte) kernel {
-	return func(c *cells, v *table.Vector, row, rows int) int {
-		out := v.Ints[:rows]
-		for ; row < rows; row++ {
-			text := unsafe.Slice(asBytes(c.span(row)))
-			negative := len(text) > 0 && text[0] == '-'
-			if negative {
-				text = text[1:]
-			}
-			var x int64
-			digits, whole := 0, len(text)
-			for i, b := range text {
-				if b-'0' <= 9 {
-					x, digits = x*10+int64(b-'0'), digits+1
-				} else if b == point {
-					whole = i
-				}
-			}
-			places := max(len(text)-whole-1, 0)
-			if whole == 0 || digits > 15 || digits != whole+places || text[0] == '0' && whole > 1 ||
-				whole < len(text) && (places == 0 || text[len(text)-1] == '0') {
-				break
-			}
-			f := float64(x) / math.Pow10(places)
-			if f < 1e-6 && (x != 0 || negative) {
-				break
-			}
-			if negative {
-				f = -f
-			}
-			out[row] = int64(math.Float64bits(f))
-		}
-		v.Ints = out[:row]
-		return row
-	}
-}
+type floatKernel struct{ point byte }
 
-func asBytes(p unsafe.Pointer, n int) (*byte, int) { return (*byte)(p), n }
+func (k floatKernel) run(c *cells, v *table.Vector, row, rows int) int {
+	out := v.Ints[:rows]
+	for ; row < rows; row++ {
+		p, n := c.span(row)
+		text := unsafe.Slice((*byte)(p), n)
+		negative := len(text) > 0 && text[0] == '-'
+		if negative {
+			text = text[1:]
+		}
+		var x int64
+		digits, whole := 0, len(text)
+		for i, b := range text {
+			if b-'0' <= 9 {
+				x, digits = x*10+int64(b-'0'), digits+1
+			} else if b == k.point {
+				whole = i
+			}
+		}
+		places := max(len(text)-whole-1, 0)
+		if whole == 0 || digits > 15 || digits != whole+places || text[0] == '0' && whole > 1 ||
+			whole < len(text) && (places == 0 || text[len(text)-1] == '0') {
+			break
+		}
+		f := float64(x) / math.Pow10(places)
+		if f < 1e-6 && (x != 0 || negative) {
+			break
+		}
+		if negative {
+			f = -f
+		}
+		out[row] = int64(math.Float64bits(f))
+	}
+	v.Ints = out[:row]
+	return row
+}
 
 func boolKernel(c *cells, v *table.Vector, row, rows int) int {
 	// Each word is shifted to the top of 64 bits, and looked up by its length.

@@ -49,22 +49,22 @@ func (s *survey) fail(line int, problem string) {
 // layout is what a format's header search hands to the pipeline.
 type layout struct {
 	boundary boundary
-	splitter func() splitter // nil for the binding's textSplitter
+	splitter func() splitter // for a format that has no textSplitter
 }
 
 // textSplitter returns nil for a format whose records make no sense on their own.
-func (b *binding) textSplitter() (splitter, error) {
+func (b *binding) textSplitter() splitter {
 	switch b.part.Format {
 	case Delimited:
-		return newDelimitedSplitter(b.part), nil
+		return newDelimitedSplitter(b.part)
 	case Fixed:
 		return newFixedSplitter(b)
 	case JSONLines:
-		return newJSONSplitter(b), nil
+		return newJSONSplitter(b)
 	case XML:
-		return newXMLSplitter(b), nil
+		return newXMLSplitter(b)
 	}
-	return nil, nil
+	return nil
 }
 
 // pipeline reads the records of a text format in parallel. Each worker surveys its
@@ -114,13 +114,9 @@ func (s *session) readRecords(b *binding, l *layout, t *text, file *inputFile) e
 }
 
 func (p *pipeline) work(number int) {
-	w := &worker{}
-	var err error
-	if p.layout.splitter != nil {
+	w := &worker{splitter: p.binding.textSplitter()}
+	if w.splitter == nil {
 		w.splitter = p.layout.splitter()
-	} else if w.splitter, err = p.binding.textSplitter(); err != nil {
-		p.fail(0, err)
-		return
 	}
 	if d, ok := w.splitter.(*delimitedSplitter); ok {
 		w.index = newIndex(d)

@@ -38,6 +38,9 @@ func NewRestorer(staged *Part, spec *Spec) (*Restorer, error) {
 	merged.Decimal, merged.Thousands, merged.Timezone = spec.Decimal, spec.Thousands, spec.Timezone
 	r := &Restorer{staged: staged, unchanged: sameSpec(&merged, staged.Spec)}
 
+	if staged.Format == Fixed && !spec.hasPositions() {
+		return nil, fmt.Errorf("%s was staged as a fixed-width file: each column needs its `at`", staged.Name())
+	}
 	part := *staged
 	part.Spec = &merged
 	if !r.unchanged {
@@ -51,10 +54,7 @@ func NewRestorer(staged *Part, spec *Spec) (*Restorer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.splitter, err = b.textSplitter(); err != nil {
-		return nil, err
-	}
-	r.converter = newConverter(b)
+	r.splitter, r.converter = b.textSplitter(), newConverter(b)
 	r.direct = Block{Part: &part, Columns: make([]*table.Vector, len(part.Schema))}
 	return r, nil
 }

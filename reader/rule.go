@@ -162,7 +162,12 @@ func (r *rule) readNative(v *table.Vector, text []byte, f form) error {
 			text = appendSerial(nil, text, r.serialEpoch, r.Type.Kind == table.Time)
 		}
 	}
-	return standard.Append(v, text)
+	err := standard.Append(v, text)
+	if err != nil && r.serialEpoch != 0 && isNumeric(r.Type.Kind) && bytes.IndexByte(text, '.') >= 0 {
+		// A formula's 0.30000000000000004 is 0.3 to the spreadsheet and to its user.
+		return standard.Append(v, appendRespelled(nil, text, 'e', spreadsheetDigits-1))
+	}
+	return err
 }
 
 // point returns the decimal mark of the column's usual spelling.

@@ -47,3 +47,15 @@ func appendSerial(dst, number []byte, epoch int64, timeOnly bool) []byte {
 	}
 	return table.AppendTimestamp(dst, (epoch+days)*table.MicrosPerDay+clock)
 }
+
+// spreadsheetDigits is how many digits of a number a spreadsheet shows and means.
+const spreadsheetDigits = 15
+
+// appendRespelled appends a number as strconv.AppendFloat spells it.
+func appendRespelled(dst, number []byte, format byte, precision int) []byte {
+	f, err := strconv.ParseFloat(string(number), 64)
+	if err != nil {
+		return append(dst, number...)
+	}
+	return strconv.AppendFloat(dst, f, format, precision, 64)
+}

@@ -25,22 +25,21 @@ type Summary struct {
 	Fields, Rows uint64
 	Others       uint64 // Marks.Other bytes outside quotes
 
-	// These are not 0 if the text has:
-	Stray        uint64 // a quote that does not open or close a whole field, or is left open
-	Doubled      uint64 // a doubled quote inside a field
-	QuotedBreaks uint64 // CR or LF inside quotes
+	Stray uint64 // not 0 if a quote does not open or close a whole field, or is left open
 }
 
 // Fields stores in ends the position of every separator and line end outside quotes.
-// It zeroes Slack bytes after the text, and ends needs room for len(text)+Slack.
-func Fields(text []byte, marks Marks, ends []uint32) (s Summary) {
+// In rare it sets a bit for the second of each doubled quote and for each CR or LF
+// inside quotes. It zeroes Slack bytes after the text; ends needs room for
+// len(text)+Slack positions, and rare for as many bits.
+func Fields(text []byte, marks Marks, ends []uint32, rare []uint64) (s Summary) {
 	padded := text[:len(text)+Slack]
 	clear(padded[len(text):])
-	fields(padded[:(len(text)+63)&^63], marks, ends[:len(padded)], &s)
+	fields(padded[:(len(text)+63)&^63], marks, ends[:len(padded)], rare[:len(padded)/64], &s)
 	return s
 }
 
-func fieldsGo(text []byte, marks Marks, ends []uint32, s *Summary) {
+func fieldsGo(text []byte, marks Marks, ends []uint32, rare []uint64, s *Summary) {
 	const ones = 0x0101010101010101
 	separator, quote := ones*uint64(marks.Separator), ones*uint64(marks.Quote)
 	lineEnd, other := ones*uint64(marks.LineEnd), ones*uint64(marks.Other)
@@ -68,8 +67,7 @@ func fieldsGo(text []byte, marks Marks, ends []uint32, s *Summary) {
 		followsEnd, followsClose := found<<1|afterEnd, closing<<1|afterClose
 		afterEnd, afterClose = found>>63, closing>>63
 		s.Stray |= opening&^(followsEnd|followsClose) | followsClose&^(separators|lineEnds|others|quotes)
-		s.Doubled |= opening & followsClose
-		s.QuotedBreaks |= (lineEnds | others) & quoted
+		rare[base/64] = opening&followsClose | (lineEnds|others)&quoted
 		s.Rows += uint64(bits.OnesCount64(lineEnds &^ quoted))
 		s.Others += uint64(bits.OnesCount64(others &^ quoted))
 		for ; found != 0; found &= found - 1 {

@@ -10,11 +10,11 @@ import (
 
 var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPCLMULQDQ && cpu.X86.HasPOPCNT
 
-func fields(text []byte, marks Marks, ends []uint32, s *Summary) {
+func fields(text []byte, marks Marks, ends []uint32, rare []uint64, s *Summary) {
 	if hasAVX2 && len(text) > 0 {
-		fieldsAVX2(text, &marks, &ends[0], s)
+		fieldsAVX2(text, &marks, &ends[0], &rare[0], s)
 	} else {
-		fieldsGo(text, marks, ends, s)
+		fieldsGo(text, marks, ends, rare, s)
 	}
 }
 
@@ -69,7 +69,7 @@ var faultTables = [3][16]byte{
 }
 
 //go:noescape
-func fieldsAVX2(text []byte, marks *Marks, ends *uint32, s *Summary)
+func fieldsAVX2(text []byte, marks *Marks, ends *uint32, rare *uint64, s *Summary)
 
 //go:noescape
 func validAVX2(text []byte, tables *[3][16]byte) bool

@@ -21,11 +21,11 @@
 
 // fieldsAVX2 follows fieldsGo step for step. Across blocks, R12 is inside, R13 is
 // afterEnd and R14 is afterClose.
-TEXT ·fieldsAVX2(SB), NOSPLIT, $0-48
+TEXT ·fieldsAVX2(SB), NOSPLIT, $0-56
 	MOVQ         text_base+0(FP), SI
 	MOVQ         marks+24(FP), AX
 	MOVQ         ends+32(FP), DI
-	MOVQ         s+40(FP), R15
+	MOVQ         s+48(FP), R15
 	VPBROADCASTB Marks_Separator(AX), Y8
 	VPBROADCASTB Marks_Quote(AX), Y9
 	VPBROADCASTB Marks_LineEnd(AX), Y10
@@ -61,8 +61,7 @@ block:
 	ADDQ    DX, Summary_Others(R15)
 	ORQ     R9, R10
 	MOVQ    R10, DX
-	ANDQ    BX, DX
-	ORQ     DX, Summary_QuotedBreaks(R15)
+	ANDQ    BX, DX // line ends inside quotes
 
 	ORQ   AX, R10          // R10 is whatever may follow a closing quote
 	ORQ   R8, R10
@@ -82,7 +81,11 @@ block:
 	ORQ   R10, R9
 	ORQ   R9, Summary_Stray(R15)
 	ANDQ  R11, R8
-	ORQ   R8, Summary_Doubled(R15)
+	ORQ   DX, R8
+	MOVQ  rare+40(FP), R9
+	MOVQ  CX, DX
+	SHRQ  $3, DX
+	MOVQ  R8, (R9)(DX*1)
 
 	// Writing a fixed number of positions, some of them junk, spares a mispredicted branch.
 	POPCNTQ AX, BX

@@ -4,7 +4,9 @@ package scan
 
 import "unicode/utf8"
 
-func fields(text []byte, marks Marks, ends []uint32, s *Summary) { fieldsGo(text, marks, ends, s) }
+func fields(text []byte, marks Marks, ends []uint32, rare []uint64, s *Summary) {
+	fieldsGo(text, marks, ends, rare, s)
+}
 
 // ValidUTF8 is utf8.Valid.
 func ValidUTF8(text []byte) bool { return utf8.Valid(text) }
