@@ -34,6 +34,9 @@ type dialect struct {
 	// Optional: asColumn converts text to the type of a column, where assignment does not.
 	asColumn func(text, tableName, column string) string
 
+	// Optional: useSchema makes the schema the default, and names then go without it.
+	useSchema func(s *script)
+
 	// Parts of a script.
 	begin, commit func(s *script)
 	createSchema  func(s *script) // nil if it has no schemas

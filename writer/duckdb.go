@@ -28,6 +28,10 @@ var duckdb = &dialect{
 			singleQuoted(cmp.Or(s.plan.Target.Schema, "main")), singleQuoted(name))
 	},
 	sameBytes: func(a, b string) string { return fmt.Sprintf("encode(CAST(%s AS VARCHAR)) = encode(%s)", a, b) },
+	// SCHEMA.TABLE is ambiguous if the database's file has the schema's name.
+	useSchema: func(s *script) {
+		s.add(`SET search_path = '"' || replace(current_database(), '"', '""') || %s`, singleQuoted(`".`+doubleQuoted(s.plan.Target.Schema)))
+	},
 
 	begin: func(s *script) {
 		s.tellClient(".bail on", ".mode list", ".headers off")

@@ -159,15 +159,18 @@ func (s *script) build() {
 func (s *script) checkLedger() {
 	p := s.plan
 	const outOfOrder = "batch %d is out of order, or belongs to another database: apply the batches in the order of their numbers"
+	if p.After != "" {
+		s.fail("NOT ("+s.exists(s, Ledger)+")", outOfOrder, p.Batch)
+	} else if p.Target.Schema != "" {
+		s.createSchema(s)
+	}
+	if p.Target.Schema != "" && s.useSchema != nil {
+		s.useSchema(s)
+	}
 	if p.After == "" {
-		if p.Target.Schema != "" {
-			s.createSchema(s)
-		}
 		id, integer, moment := s.columnType(table.Type{Length: 32}), s.columnType(table.Of(table.Int)), s.columnType(table.Of(table.Timestamp))
 		s.createLedger(s, fmt.Sprintf("%s (job %s NOT NULL, batch %s NOT NULL, id %[2]s NOT NULL, batch_time %[4]s NOT NULL, applied_at %[4]s NULL, PRIMARY KEY (job, batch))",
 			s.ledger, id, integer, moment))
-	} else {
-		s.fail("NOT ("+s.exists(s, Ledger)+")", outOfOrder, p.Batch)
 	}
 	s.stopIfApplied(s)
 	if p.After == "" {
@@ -235,7 +238,7 @@ func (s *script) fail(condition, format string, args ...any) {
 }
 
 func (s *script) qualify(name string) string {
-	if schema := s.plan.Target.Schema; schema != "" {
+	if schema := s.plan.Target.Schema; schema != "" && s.useSchema == nil {
 		return s.quote(schema) + "." + s.quote(name)
 	}
 	return s.quote(name)
