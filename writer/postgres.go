@@ -24,6 +24,12 @@ var postgres = &dialect{
 		}
 		return ""
 	},
+	checkTable: func(tb Table) error {
+		// Longer values can be moved out of the row, leaving a pointer of 18 bytes.
+		return checkRowSize(tb, "PostgreSQL", 7_900, func(t table.Type) int {
+			return [...]int{18, 8, 4 + t.Precision/2, 8, 1, 4, 8, 8, 16}[t.Kind]
+		})
+	},
 	checkValues: postgresCheckValues,
 
 	quote:   doubleQuoted,
