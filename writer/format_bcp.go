@@ -1,9 +1,9 @@
 package writer
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -47,38 +47,40 @@ func bcpFormatFile(schema table.Schema) []byte {
 	return text
 }
 
-func appendBCPRows(dst []byte, schema table.Schema, columns []*table.Vector) []byte {
-	fields := make([]bcpField, len(columns))
-	for i, f := range schema {
-		fields[i] = bcpFieldOf(f.Type)
-	}
-	le := binary.LittleEndian
-	null := bytes.Repeat([]byte{0xff}, 8)
-	var text []byte
-	var count [8]byte
-	for row := range columns[0].Len() {
-		for i, v := range columns {
-			f := &fields[i]
-			dst = append(dst, null[:f.prefix]...)
-			start := len(dst)
-			switch kind := v.Type.Kind; {
-			case v.IsNull(row):
-				continue
-			case kind == table.Int || kind == table.Float || kind == table.Bool:
-				dst = le.AppendUint64(dst, uint64(v.Ints[row]))[:start+f.size]
-			default:
-				text = v.AppendText(text[:0], row)
-				dst = appendUTF16(dst, text)
-			}
-			le.PutUint64(count[:], uint64(len(dst)-start))
-			copy(dst[start-f.prefix:start], count[:])
+func appendBCPRows(buf []byte, schema table.Schema, vectors []*table.Vector) []byte {
+	return rowLayout{writerFor: func(column int, _ *table.Vector) fieldWriter { return bcpFieldOf(schema[column].Type).write }}.appendRows(buf, vectors)
+}
+
+func (f bcpField) write(buf []byte, ends []int, v *table.Vector, first int) {
+	le, kind := binary.LittleEndian, v.Type.Kind
+	var spelled [widestValue]byte
+	for i, at := range ends {
+		row, start := first+i, at+f.prefix
+		switch {
+		case v.IsNull(row):
+			le.PutUint64(buf[at:], math.MaxUint64)
+			ends[i] = start
+			continue
+		case kind == table.Int || kind == table.Float || kind == table.Bool:
+			le.PutUint64(buf[start:], uint64(v.Ints[row]))
+			ends[i] = start + f.size
+		case kind == table.Text:
+			ends[i] = len(appendUTF16(buf[:start], v.At(row)))
+		default:
+			ends[i] = len(appendUTF16(buf[:start], v.AppendText(spelled[:0], row)))
+		}
+		for b := range f.prefix {
+			buf[at+b] = byte((ends[i] - start) >> (8 * b))
 		}
 	}
-	return dst
 }
 
 func appendUTF16(dst, text []byte) []byte {
 	for len(text) > 0 {
+		if c := text[0]; c < utf8.RuneSelf {
+			dst, text = append(dst, c, 0), text[1:]
+			continue
+		}
 		r, size := utf8.DecodeRune(text)
 		text = text[size:]
 		if size == utf8.UTFMax {

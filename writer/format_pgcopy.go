@@ -22,43 +22,52 @@ var pgcopyFormat = &fileFormat{
 // pgEpoch is 2000-01-01, from which PostgreSQL counts.
 const pgEpoch = 10_957
 
-func appendPgcopyRows(buf []byte, _ table.Schema, columns []*table.Vector) []byte {
-	be := binary.BigEndian
-	at, rows := len(buf), columns[0].Len()
-	for row := range rows {
-		if row%rowsPerGrowth == 0 {
-			buf = roomFor(buf, at, columns, row, min(row+rowsPerGrowth, rows))
+func appendPgcopyRows(buf []byte, _ table.Schema, vectors []*table.Vector) []byte {
+	return rowLayout{start: binary.BigEndian.AppendUint16(nil, uint16(len(vectors))), writerFor: func(_ int, v *table.Vector) fieldWriter {
+		if kind := v.Type.Kind; kind == table.Text || kind == table.UUID {
+			return writePgcopyBytes
 		}
-		be.PutUint16(buf[at:], uint16(len(columns)))
-		at += 2
-		for _, v := range columns {
-			field := (*[widestValue]byte)(buf[at:])
-			if v.IsNull(row) {
-				be.PutUint32(field[:], math.MaxUint32)
-				at += 4
-				continue
-			}
-			size := 8
-			switch v.Type.Kind {
-			case table.Text, table.UUID:
-				size = copyText(buf, at+4, v.Bytes, int(v.Offsets[row]), int(v.Offsets[row+1])) - at - 4
-			case table.Decimal:
-				size = putNumeric(field[4:], v.Decimal(row), v.Type.Scale)
-			case table.Bool:
-				size, field[4] = 1, byte(v.Ints[row])
-			case table.Date:
-				size = 4
-				be.PutUint32(field[4:], uint32(v.Ints[row]-pgEpoch))
-			case table.Timestamp:
-				be.PutUint64(field[4:], uint64(v.Ints[row]-pgEpoch*table.MicrosPerDay))
-			default:
-				be.PutUint64(field[4:], uint64(v.Ints[row]))
-			}
-			be.PutUint32(field[:], uint32(size))
-			at += 4 + size
+		return writePgcopyNumbers
+	}}.appendRows(buf, vectors)
+}
+
+func writePgcopyBytes(buf []byte, ends []int, v *table.Vector, first int) {
+	offsets, text := v.Offsets[first:][:len(ends)+1], v.Bytes
+	for i, at := range ends {
+		start, end := int(offsets[i]), int(offsets[i+1])
+		size := uint32(end - start)
+		if size == 0 && v.IsNull(first+i) {
+			size = math.MaxUint32
 		}
+		binary.BigEndian.PutUint32(buf[at:], size)
+		ends[i] = copyText(buf, at+4, text, start, end)
 	}
-	return buf[:at]
+}
+
+func writePgcopyNumbers(buf []byte, ends []int, v *table.Vector, first int) {
+	be, kind := binary.BigEndian, v.Type.Kind
+	for i, at := range ends {
+		field, row, size := (*[widestValue]byte)(buf[at:]), first+i, 8
+		switch {
+		case v.IsNull(row):
+			be.PutUint32(field[:], math.MaxUint32)
+			ends[i] += 4
+			continue
+		case kind == table.Decimal:
+			size = putNumeric(field[4:], v.Decimal(row), v.Type.Scale)
+		case kind == table.Bool:
+			size, field[4] = 1, byte(v.Ints[row])
+		case kind == table.Date:
+			size = 4
+			be.PutUint32(field[4:], uint32(v.Ints[row]-pgEpoch))
+		case kind == table.Timestamp:
+			be.PutUint64(field[4:], uint64(v.Ints[row]-pgEpoch*table.MicrosPerDay))
+		default:
+			be.PutUint64(field[4:], uint64(v.Ints[row]))
+		}
+		be.PutUint32(field[:], uint32(size))
+		ends[i] += 4 + size
+	}
 }
 
 // putNumeric writes a numeric and returns its size. It is a count of digits, the weight

@@ -3,9 +3,9 @@ package writer
 import (
 	"bytes"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/starload/starload/table"
 )
@@ -13,7 +13,7 @@ import (
 // textLayout describes a delimited file.
 type textLayout struct {
 	separator   byte
-	rowEnd      string // replaces the separator after a row's last field
+	rowEnd      string
 	null, empty string
 	special     string                        // the bytes that make a text need escape
 	keepPadding bool                          // so does a space at either end
@@ -84,127 +84,104 @@ func AppendSpreadsheetField(dst []byte, text string) []byte {
 	return append(dst, text...)
 }
 
-const (
-	// stride is how many bytes the row loops copy at once. They copy more than a short
-	// value has, as that is faster than a call, and the next value overwrites the rest.
-	stride = 32
-	// widestValue bounds a field that is not text, with its separator or length.
-	widestValue = 48
-	// rowsPerGrowth is how many rows the row loops make room for at a time.
-	rowsPerGrowth = 256
-)
-
-// roomFor extends buf so that the given rows fit after used bytes, whatever they hold.
-func roomFor(buf []byte, used int, columns []*table.Vector, from, to int) []byte {
-	room := (to - from + 1) * (len(columns) + 1) * widestValue
-	for _, v := range columns {
-		if v.Type.Kind == table.Text {
-			room += 2 * int(v.Offsets[to]-v.Offsets[from])
-		}
-	}
-	buf = slices.Grow(buf[:used], room)
-	return buf[:cap(buf)]
-}
-
-// copyText copies src[start:end] to buf[at:] and returns where it ends there.
-func copyText(buf []byte, at int, src []byte, start, end int) int {
-	if end-start <= stride && start+stride <= len(src) {
-		chunk := [stride]byte(src[start:])
-		*(*[stride]byte)(buf[at:]) = chunk
-		return at + end - start
-	}
-	return at + copy(buf[at:], src[start:end])
-}
-
-type fieldKind uint8
-
-const (
-	plainField    fieldKind = iota // text with no special byte in the whole vector
-	textField                      // other text
-	intField                       //
-	repeatedField                  // other int64 types, often the same as in the row above
-	bytesField                     // uuid and wide decimals
-)
-
-// textColumn is a vector being spelled.
-type textColumn struct {
-	*table.Vector
-	kind    fieldKind
-	last    int64 // the value in spelled, if size is not 0
-	size    int
-	spelled [stride]byte
-}
-
-func (l *textLayout) kindOf(v *table.Vector) fieldKind {
-	switch {
-	case v.Type.Kind == table.Int:
-		return intField
-	case !v.Type.IsBytes():
-		return repeatedField
-	case v.Type.Kind != table.Text:
-		return bytesField
-	}
-	for i := range len(l.special) {
-		if bytes.IndexByte(v.Bytes, l.special[i]) >= 0 {
-			return textField
-		}
-	}
-	return plainField
-}
-
 func (l *textLayout) appendRows(buf []byte, _ table.Schema, vectors []*table.Vector) []byte {
-	columns := make([]textColumn, len(vectors))
-	for i, v := range vectors {
-		columns[i] = textColumn{Vector: v, kind: l.kindOf(v)}
-	}
-	at, rows := len(buf), vectors[0].Len()
-	for row := range rows {
-		if row%rowsPerGrowth == 0 {
-			buf = roomFor(buf, at, vectors, row, min(row+rowsPerGrowth, rows))
-		}
-		for i := range columns {
-			switch c := &columns[i]; {
-			case c.IsNull(row):
-				at += copy(buf[at:], l.null)
-			case c.kind == repeatedField:
-				if x := c.Ints[row]; x != c.last || c.size == 0 {
-					c.last, c.size = x, len(l.appendNumber(c.spelled[:0], c.Vector, row))
-				}
-				chunk := c.spelled
-				*(*[stride]byte)(buf[at:]) = chunk
-				at += c.size
-			case c.kind == intField:
-				at = len(table.AppendInteger(buf[:at], c.Ints[row]))
-			case c.kind == bytesField:
-				at = len(c.AppendText(buf[:at], row))
-			default:
-				start, end := int(c.Offsets[row]), int(c.Offsets[row+1])
-				switch {
-				case start == end:
-					at += copy(buf[at:], l.empty)
-				case l.keepPadding && (c.Bytes[start] == ' ' || c.Bytes[end-1] == ' '),
-					c.kind == textField && bytes.ContainsAny(c.Bytes[start:end], l.special):
-					at = len(l.escape(buf[:at], c.Bytes[start:end]))
-				default:
-					at = copyText(buf, at, c.Bytes, start, end)
-				}
-			}
-			buf[at] = l.separator
-			at++
-		}
-		at += copy(buf[at-1:], l.rowEnd) - 1
-	}
-	return buf[:at]
+	return rowLayout{separator: []byte{l.separator}, end: []byte(l.rowEnd), writerFor: l.writerFor}.appendRows(buf, vectors)
 }
 
-func (l *textLayout) appendNumber(dst []byte, v *table.Vector, row int) []byte {
+func (l *textLayout) writerFor(_ int, v *table.Vector) fieldWriter {
 	switch kind := v.Type.Kind; {
-	case kind == table.Bool && l.digitBools:
-		return append(dst, '0'+byte(v.Ints[row]))
-	case kind != table.Float || !l.exactFloats:
-		return v.AppendText(dst, row)
-	case v.Ints[row] == 0:
-		return append(dst, "0p0"...)
+	case kind == table.Text:
+		// Most text needs no escape, and a whole vector is searched much faster than its values.
+		hasSpecial := false
+		for i := range len(l.special) {
+			hasSpecial = hasSpecial || bytes.IndexByte(v.Bytes, l.special[i]) >= 0
+		}
+		return func(buf []byte, ends []int, v *table.Vector, first int) { l.writeText(buf, ends, v, first, hasSpecial) }
+	case kind == table.Int && len(v.Nulls) == 0:
+		return writeIntegers
+	case kind == table.Bool && len(v.Nulls) == 0 && l.digitBools:
+		return writeDigits
 	}
-	return strconv.AppendFloat(dst, v.Float(row), 'b', -1, 64)
+	return l.writeOthers
+}
+
+func (l *textLayout) writeText(buf []byte, ends []int, v *table.Vector, first int, hasSpecial bool) {
+	offsets, text := v.Offsets[first:][:len(ends)+1], v.Bytes
+	careful := hasSpecial || l.keepPadding
+	for i, at := range ends {
+		switch start, end := int(offsets[i]), int(offsets[i+1]); {
+		case start == end && v.IsNull(first+i):
+			ends[i] += copy(buf[at:], l.null)
+		case start == end:
+			ends[i] += copy(buf[at:], l.empty)
+		case careful && (l.keepPadding && (text[start] == ' ' || text[end-1] == ' ') || hasSpecial && bytes.ContainsAny(text[start:end], l.special)):
+			ends[i] = len(l.escape(buf[:at], text[start:end]))
+		default:
+			ends[i] = copyText(buf, at, text, start, end)
+		}
+	}
+}
+
+func writeIntegers(buf []byte, ends []int, v *table.Vector, first int) {
+	for i, x := range v.Ints[first:][:len(ends)] {
+		ends[i] = len(table.AppendInteger(buf[:ends[i]], x))
+	}
+}
+
+func writeDigits(buf []byte, ends []int, v *table.Vector, first int) {
+	for i, x := range v.Ints[first:][:len(ends)] {
+		buf[ends[i]] = '0' + byte(x)
+		ends[i]++
+	}
+}
+
+// writeOthers copies the field above where it can, as dates often come in runs.
+func (l *textLayout) writeOthers(buf []byte, ends []int, v *table.Vector, first int) {
+	kind, above, days := v.Type.Kind, 0, commonDays()
+	for i, at := range ends {
+		switch row := first + i; {
+		case v.IsNull(row):
+			ends[i] += copy(buf[at:], l.null)
+		case i > 0 && len(v.Ints) > 0 && v.Ints[row] == v.Ints[row-1] && !v.IsNull(row-1):
+			ends[i] = copyText(buf, at, buf, above, ends[i-1])
+		case kind == table.Date:
+			ends[i] = days.put(buf, at, v.Ints[row])
+		case kind == table.Timestamp:
+			day, timeOfDay := table.SplitTimestamp(v.Ints[row])
+			space := days.put(buf, at, day)
+			buf[space] = ' '
+			ends[i] = len(table.AppendTime(buf[:space+1], timeOfDay))
+		case kind == table.Bool && l.digitBools:
+			writeDigits(buf, ends[i:i+1], v, row)
+		case kind != table.Float || !l.exactFloats:
+			ends[i] = len(v.AppendText(buf[:at], row))
+		case v.Ints[row] == 0:
+			ends[i] += copy(buf[at:], "0p0")
+		default:
+			ends[i] = len(strconv.AppendFloat(buf[:at], v.Float(row), 'b', -1, 64))
+		}
+		above = at
+	}
+}
+
+// dayTable holds the text of each day from 1900 to 2079, as looking one up takes a
+// fraction of the time of working it out.
+type dayTable [1 << 16][len("1900-01-01")]byte
+
+const firstCommonDay = -25_567
+
+var commonDays = sync.OnceValue(func() *dayTable {
+	var days dayTable
+	for i := range days {
+		copy(days[i][:], table.AppendDate(days[i][:0], firstCommonDay+int64(i)))
+	}
+	return &days
+})
+
+func (t *dayTable) put(buf []byte, at int, day int64) int {
+	if i := uint64(day - firstCommonDay); i < uint64(len(t)) {
+		*(*[len(t[0])]byte)(buf[at:]) = t[i]
+		return at + len(t[0])
+	}
+	return len(table.AppendDate(buf[:at], day))
 }

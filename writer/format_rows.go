@@ -1,0 +1,128 @@
+package writer
+
+import (
+	"slices"
+
+	"github.com/starload/starload/table"
+)
+
+// Rows are built a column at a time, which keeps the loops tight. Each row of a small
+// group grows in a slot with room to spare, and the rows are then moved together.
+const (
+	rowsPerGroup = 64
+	// stride is how many bytes are copied at once. That is more than a short value has,
+	// but faster than a call, and the next field overwrites the rest.
+	stride = 32
+	// widestValue bounds the text of any other type.
+	widestValue = 42
+)
+
+// roomFor bounds a field in any format, UTF-16 included. Text has twice its length more.
+func roomFor(kind table.Kind) int {
+	if kind == table.Text || kind == table.Int || kind == table.Bool {
+		return len("-9223372036854775808")
+	}
+	return 2*widestValue + 2
+}
+
+// fieldWriter adds a field to some rows: row first+i of v goes to buf[ends[i]:], and
+// ends[i] moves past it.
+type fieldWriter func(buf []byte, ends []int, v *table.Vector, first int)
+
+// rowLayout is how a format makes a row of fields.
+type rowLayout struct {
+	start, separator, end []byte
+	writerFor             func(column int, v *table.Vector) fieldWriter
+}
+
+// varyingField is a column that is not constant.
+type varyingField struct {
+	before []byte // what every row has since the last such field
+	vector *table.Vector
+	write  fieldWriter
+}
+
+// split encodes once the fields that are the same all down a block, as most of a
+// dimension's own columns are.
+func (l rowLayout) split(vectors []*table.Vector) (fields []varyingField, tail []byte) {
+	tail = slices.Clone(l.start)
+	for i, v := range vectors {
+		if i > 0 {
+			tail = append(tail, l.separator...)
+		}
+		write := l.writerFor(i, v)
+		if len(v.Ints) > 1 && len(v.Nulls) == 0 && slices.Equal(v.Ints[1:], v.Ints[:len(v.Ints)-1]) {
+			field, end := make([]byte, roomFor(v.Type.Kind)+stride), []int{0}
+			write(field, end, v, 0)
+			tail = append(tail, field[:end[0]]...)
+		} else {
+			fields, tail = append(fields, varyingField{tail, v, write}), nil
+		}
+	}
+	return fields, append(tail, l.end...)
+}
+
+func (l rowLayout) appendRows(buf []byte, vectors []*table.Vector) []byte {
+	fields, tail := l.split(vectors)
+	room := len(tail) + stride + widestValue
+	for _, f := range fields {
+		room += len(f.before) + roomFor(f.vector.Type.Kind)
+	}
+	var startsArray, endsArray [rowsPerGroup + 1]int
+	for first, rows := 0, vectors[0].Len(); first < rows; first += rowsPerGroup {
+		count := min(rowsPerGroup, rows-first)
+		starts, ends, at := startsArray[:count+1], endsArray[:count], len(buf)
+		for i := range starts {
+			starts[i] = at + i*room
+		}
+		for _, f := range fields {
+			if f.vector.Type.Kind == table.Text {
+				offsets := f.vector.Offsets[first:][:len(starts)]
+				for i, offset := range offsets {
+					starts[i] += 2 * int(offset-offsets[0])
+				}
+			}
+		}
+		buf = table.Resize(buf, starts[count])
+		copy(ends, starts)
+		for _, f := range fields {
+			fill(buf, ends, f.before)
+			f.write(buf, ends, f.vector, first)
+		}
+		fill(buf, ends, tail)
+		for i, end := range ends {
+			at += copy(buf[at:], buf[starts[i]:end])
+		}
+		buf = buf[:at]
+	}
+	return buf
+}
+
+// fill adds the same bytes to each row.
+func fill(buf []byte, ends []int, same []byte) {
+	if len(same) == 1 {
+		for i, at := range ends {
+			buf[at], ends[i] = same[0], at+1
+		}
+		return
+	}
+	for len(same) > 0 {
+		var chunk [stride]byte
+		size := copy(chunk[:], same)
+		for i, at := range ends {
+			*(*[stride]byte)(buf[at:]), ends[i] = chunk, at+size
+		}
+		same = same[size:]
+	}
+}
+
+// copyText copies src[start:end] to buf[at:] and returns where it ends there.
+func copyText(buf []byte, at int, src []byte, start, end int) int {
+	if end-start <= stride && start+stride <= len(src) {
+		to, from := (*[stride]byte)(buf[at:]), (*[stride]byte)(src[start:])
+		*(*[16]byte)(to[:]) = [16]byte(from[:])
+		*(*[16]byte)(to[16:]) = [16]byte(from[16:])
+		return at + end - start
+	}
+	return at + copy(buf[at:], src[start:end])
+}
