@@ -3,6 +3,7 @@ package expr
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/starload/starload/table"
 )
@@ -28,18 +29,9 @@ type datePart struct {
 }
 
 var (
-	yearPart = &datePart{names: "year yy yyyy", months: 12, field: func(days, _ int64) int64 {
-		year, _, _ := table.Civil(days)
-		return int64(year)
-	}}
-	monthPart = &datePart{names: "month mm m", months: 1, field: func(days, _ int64) int64 {
-		_, month, _ := table.Civil(days)
-		return int64(month)
-	}}
-	dayPart = &datePart{names: "day dd d", micros: table.MicrosPerDay, field: func(days, _ int64) int64 {
-		_, _, day := table.Civil(days)
-		return int64(day)
-	}}
+	yearPart  = &datePart{names: "year yy yyyy", months: 12, field: func(days, _ int64) int64 { return civil(days) >> 9 }}
+	monthPart = &datePart{names: "month mm m", months: 1, field: func(days, _ int64) int64 { return civil(days) >> 5 & 15 }}
+	dayPart   = &datePart{names: "day dd d", micros: table.MicrosPerDay, field: func(days, _ int64) int64 { return civil(days) & 31 }}
 	dateParts = []*datePart{
 		yearPart,
 		{names: "quarter qq q", months: 3, field: func(days, _ int64) int64 { return monthNumber(days)%12/3 + 1 }},
@@ -54,6 +46,30 @@ var (
 		{names: "millisecond ms", micros: 1000, field: func(_, t int64) int64 { return t / 1000 % 1000 }},
 	}
 )
+
+// The dates of 1900 to 2079 are looked up, which halves the cost of YEAR, MONTH and DAY.
+// The table is filled when the first of them is compiled.
+var (
+	firstCommonDay  = table.Days(1900, 1, 1)
+	commonDates     [1 << 16]int32
+	fillCommonDates = sync.OnceFunc(func() {
+		for i := range commonDates {
+			commonDates[i] = int32(packDate(firstCommonDay + int64(i)))
+		}
+	})
+)
+
+func packDate(days int64) int64 {
+	year, month, day := table.Civil(days)
+	return int64(year<<9 | month<<5 | day)
+}
+
+func civil(days int64) int64 {
+	if i := uint64(days - firstCommonDay); i < uint64(len(commonDates)) {
+		return int64(commonDates[i])
+	}
+	return packDate(days)
+}
 
 func floorDivide(a, b int64) int64 { return a/b - truth(a%b < 0) }
 
@@ -98,6 +114,7 @@ func (f *frame) micros(i int) int64 {
 
 func extract(part *datePart, moment *node) *node {
 	part.needDateFor(moment)
+	fillCommonDates()
 	return apply(intType, mapInts(func(f *frame, i int) int64 {
 		return part.field(table.SplitTimestamp(f.args[0].micros(i)))
 	}), moment)
