@@ -1,8 +1,10 @@
 package writer
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"slices"
 	"strings"
@@ -20,12 +22,17 @@ type fileFormat struct {
 	appendRows func(dst []byte, schema table.Schema, columns []*table.Vector) []byte // nil for Parquet
 }
 
+// MaxDigestBytes is the size of the largest file whose every byte a script checks. A
+// database must hold such a file as one value, and its hash functions are slow.
+const MaxDigestBytes = 8 << 20
+
 // Bulk writes one file. Encoders prepare its rows in parallel and commit them in turn.
 type Bulk struct {
 	format  *fileFormat
 	schema  table.Schema
 	create  func(name string) (io.WriteCloser, error)
 	export  bool // the file is written even if it has no rows
+	digest  hash.Hash
 	out     *summingWriter
 	parquet *parquetFile
 	file    File
@@ -37,7 +44,7 @@ type Bulk struct {
 func (t Target) NewBulk(tableName string, load Load, create func(name string) (io.WriteCloser, error)) *Bulk {
 	format := t.fileFormat()
 	name := FileName(tableName, load.Name+"."+format.extension)
-	return &Bulk{format: format, schema: load.fileSchema(), create: create, file: File{Name: name}}
+	return &Bulk{format: format, schema: load.fileSchema(), create: create, digest: dialects[t.Dialect].newDigest(), file: File{Name: name}}
 }
 
 // NewExport starts a "csv" or "parquet" file on w, which Close leaves open.
@@ -95,7 +102,7 @@ func (b *Bulk) open() error {
 	if err != nil {
 		return err
 	}
-	b.out = &summingWriter{to: w, hash: xxh3.New()}
+	b.out = &summingWriter{to: w, hash: xxh3.New(), digest: b.digest}
 	switch {
 	case b.format == parquetFormat:
 		b.parquet = newParquetFile(b.out, b.schema)
@@ -120,19 +127,27 @@ func (b *Bulk) Close() (File, error) {
 		_, err = b.out.Write(b.format.trailer)
 	}
 	b.file.Bytes, b.file.Sum = b.out.bytes, spellSum(b.out.hash.Sum64())
+	if b.out.digest != nil {
+		b.file.Digest = hex.EncodeToString(b.out.digest.Sum(nil))
+	}
 	b.file.Ascending = b.order.ascending()
 	return b.file, errors.Join(err, b.out.to.Close())
 }
 
 type summingWriter struct {
-	to    io.WriteCloser
-	hash  *xxh3.Hasher
-	bytes int64
+	to     io.WriteCloser
+	hash   *xxh3.Hasher
+	digest hash.Hash // nil once the file is too large
+	bytes  int64
 }
 
 func (w *summingWriter) Write(p []byte) (int, error) {
 	_, _ = w.hash.Write(p) // cannot fail
-	w.bytes += int64(len(p))
+	if w.bytes += int64(len(p)); w.bytes > MaxDigestBytes {
+		w.digest = nil
+	} else if w.digest != nil {
+		w.digest.Write(p)
+	}
 	return w.to.Write(p)
 }
 

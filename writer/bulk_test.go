@@ -215,6 +215,15 @@ func TestBulkFiles(t *testing.T) {
 	}
 }
 
+func TestOnlySmallFilesHaveADigest(t *testing.T) {
+	for size, want := range map[int]int{MaxDigestBytes - len("\t$\n"): 64, MaxDigestBytes: 0} {
+		bulk := Target{Dialect: "mysql"}.NewBulk("t", Load{Set: fields(t, "x text")}, into(io.Discard))
+		if file := write(t, bulk, []*table.Vector{texts(table.Type{}, strings.Repeat("x", size))}); len(file.Digest) != want {
+			t.Errorf("%+v", file)
+		}
+	}
+}
+
 func TestFileName(t *testing.T) {
 	if got := FileName("../a*b é", "insert.tsv"); got != "%2E%2E%2Fa%2Ab%20%C3%A9.insert.tsv" {
 		t.Error(got)

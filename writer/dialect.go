@@ -2,6 +2,7 @@ package writer
 
 import (
 	"fmt"
+	"hash"
 	"strings"
 
 	"github.com/starload/starload/table"
@@ -45,6 +46,8 @@ type dialect struct {
 	run           func(s *script, statement string) // optional: a statement on the user's tables
 	failIf        func(s *script, condition, message string)
 	createTemp    func(s *script, name string, columns []string) (reference string)
+	newDigest     func() hash.Hash
+	checkDigest   func(s *script, l *stagedLoad)
 	stage         func(s *script, l *stagedLoad)
 	// Optional: fill loads a new table straight from a file in its own format.
 	fill           func(s *script, l *stagedLoad)

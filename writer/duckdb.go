@@ -2,6 +2,7 @@ package writer
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"strings"
 
@@ -45,9 +46,13 @@ var duckdb = &dialect{
 		s.add("SELECT error(%s)\n  WHERE %s", singleQuoted(message), condition)
 	},
 	createTemp: createTemporaryTable,
-	stage:      duckdbStage,
-	update:     updateFrom,
-	delete:     deleteUsing,
+	newDigest:  sha256.New,
+	checkDigest: func(s *script, l *stagedLoad) {
+		s.failIfDamaged(l, fmt.Sprintf("NOT EXISTS (SELECT 1 FROM read_blob('%s') WHERE sha256(content) = '%s')", l.File.Name, l.File.Digest))
+	},
+	stage:  duckdbStage,
+	update: updateFrom,
+	delete: deleteUsing,
 
 	createTable: createTableWithKey,
 	addColumn:   addColumn,

@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,6 +75,13 @@ var mysql = &dialect{
 	createTemp: func(s *script, name string, columns []string) string {
 		s.add("CREATE TEMPORARY TABLE %s (%s)%s", s.qualify(name), strings.Join(columns, ", "), mysqlOptions)
 		return s.qualify(name)
+	},
+	newDigest: sha256.New,
+	checkDigest: func(s *script, l *stagedLoad) {
+		// The file has no NUL, so this reads it as one value.
+		whole := s.createTemp(s, s.workName("file"), []string{"content LONGBLOB"})
+		s.add("LOAD DATA LOCAL INFILE '%s' INTO TABLE %s CHARACTER SET binary FIELDS TERMINATED BY X'0001' ESCAPED BY '' LINES TERMINATED BY X'0002'", l.File.Name, whole)
+		s.failIfDamaged(l, fmt.Sprintf("NOT EXISTS (SELECT 1 FROM %s WHERE SHA2(content, 256) = '%s')", whole, l.File.Digest))
 	},
 	stage:  mysqlStage,
 	update: func(l *stagedLoad) string { return "UPDATE " + l.join() + "\nSET " + l.assignments("t.") },

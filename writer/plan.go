@@ -71,6 +71,9 @@ type File struct {
 	Rows  int64  `json:"rows"`
 	Bytes int64  `json:"bytes"`
 	Sum   string `json:"xxh3"`
+	// Digest is a checksum that the target's client can work out too: SHA3-256 for SQLite
+	// and SHA-256 for the others. Only files of up to MaxDigestBytes have one.
+	Digest string `json:"digest,omitempty"`
 	// Ascending, set for SQL Server, means that the first column is an int in order.
 	Ascending bool `json:"ascending,omitempty"`
 	// LastColumn, set for CSV, is the number of values in the last column plus their

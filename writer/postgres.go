@@ -2,6 +2,7 @@ package writer
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"strings"
@@ -72,6 +73,13 @@ var postgres = &dialect{
 	createTemp: func(s *script, name string, columns []string) string {
 		s.add("CREATE TEMPORARY TABLE %s (%s) ON COMMIT DROP", name, strings.Join(columns, ", "))
 		return name
+	},
+	newDigest: sha256.New,
+	checkDigest: func(s *script, l *stagedLoad) {
+		s.tellClient(`\lo_import '`+l.File.Name+"'",
+			fmt.Sprintf(`SELECT encode(sha256(lo_get(:LASTOID)), 'hex') <> '%s' AS damaged \gset`, l.File.Digest), `\lo_unlink :LASTOID`, `\if :damaged`)
+		s.failIfDamaged(l, "true")
+		s.tellClient(`\endif`)
 	},
 	stage: postgresStage,
 	fill: func(s *script, l *stagedLoad) {

@@ -33,6 +33,8 @@ type Step struct {
 	printed string // what apply.sql has in place of SQL, if they differ
 }
 
+func (s Step) print() string { return cmp.Or(s.printed, s.SQL+";") }
+
 // script gathers the steps of a plan.
 type script struct {
 	*dialect
@@ -178,7 +180,7 @@ func (s *script) checkLedger() {
 		return
 	}
 	s.fail("NOT "+s.inLedger(fmt.Sprintf("id = %s AND applied_at IS NOT NULL AND batch = (SELECT MAX(batch) FROM %s)",
-		s.literal(p.After), s.ledgerRows("1 = 1"))), outOfOrder, p.Batch)
+		s.literal(p.After), s.ledgerRows("batch > 0"))), outOfOrder, p.Batch)
 }
 
 func (s *script) ledgerRows(condition string) string {
@@ -230,6 +232,15 @@ func (s *script) tellClient(lines ...string) {
 	s.steps = append(s.steps, Step{printed: strings.Join(lines, "\n")})
 }
 
+// forClientOnly leaves the steps that write appends to apply.sql alone.
+func (s *script) forClientOnly(write func()) {
+	start := len(s.steps)
+	write()
+	for i, step := range s.steps[start:] {
+		s.steps[start+i] = Step{printed: step.print()}
+	}
+}
+
 // fail appends a check that ends the script if the condition holds.
 func (s *script) fail(condition, format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
@@ -258,7 +269,7 @@ func (s *script) heading(command string) string {
 func printSteps(steps []Step) string {
 	var text strings.Builder
 	for _, step := range steps {
-		text.WriteString(cmp.Or(step.printed, step.SQL+";") + "\n")
+		text.WriteString(step.print() + "\n")
 	}
 	return text.String()
 }

@@ -33,7 +33,7 @@ func (l *stagedLoad) stageColumns(typeOf func(i int, t table.Type) string) []str
 
 // failIfDamaged checks a staged file.
 func (s *script) failIfDamaged(l *stagedLoad, condition string) {
-	s.fail(condition, "%s is cut short or changed: it should have %d rows in %d bytes", l.File.Name, l.File.Rows, l.File.Bytes)
+	s.fail(condition, "%s is missing, cut short or changed (rows written: %d, bytes: %d)", l.File.Name, l.File.Rows, l.File.Bytes)
 }
 
 func (l *stagedLoad) wrongCount(from string) string {
@@ -60,6 +60,9 @@ func (s *script) stageLoads(t *tableChange) {
 			l.names = append(l.names, s.quote(f.Name))
 		}
 		t.loads = append(t.loads, l)
+		if l.File.Digest != "" {
+			s.forClientOnly(func() { s.checkDigest(s, l) })
+		}
 		if direct := i == 0 && t.fresh && l.Op == Insert && s.fill != nil && s.plan.Target.BulkFormat == ""; !direct {
 			s.stage(s, l)
 		}

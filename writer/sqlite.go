@@ -2,7 +2,9 @@ package writer
 
 import (
 	"cmp"
+	"crypto/sha3"
 	"fmt"
+	"hash"
 	"strings"
 
 	"github.com/starload/starload/table"
@@ -44,8 +46,12 @@ var sqlite = &dialect{
 		s.add("CREATE TEMPORARY TABLE %s (failed CONSTRAINT %s CHECK (NOT failed));\nINSERT INTO %[1]s SELECT %[3]s", name, doubleQuoted(message), condition)
 	},
 	createTemp: createTemporaryTable,
-	stage:      sqliteStage,
-	update:     updateFrom,
+	newDigest:  func() hash.Hash { return sha3.New256() },
+	checkDigest: func(s *script, l *stagedLoad) {
+		s.failIfDamaged(l, fmt.Sprintf("lower(hex(sha3(readfile('%s')))) <> '%s'", l.File.Name, l.File.Digest))
+	},
+	stage:  sqliteStage,
+	update: updateFrom,
 	delete: func(l *stagedLoad) string {
 		key := doubleQuoted(cmp.Or(l.table.After.PrimaryKey, "_rowid_"))
 		return fmt.Sprintf("DELETE FROM %s WHERE %s IN (SELECT t.%[2]s FROM %s)", l.table.name, key, l.join())

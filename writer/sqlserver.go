@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"math"
 	"strings"
@@ -81,6 +82,10 @@ var sqlserver = &dialect{
 		s.add("CREATE TABLE #%s (%s)", name, strings.Join(columns, ", "))
 		return "#" + name
 	},
+	newDigest: sha256.New,
+	checkDigest: func(s *script, l *stagedLoad) {
+		s.failIfDamaged(l, fmt.Sprintf("(SELECT HASHBYTES('SHA2_256', BulkColumn) FROM OPENROWSET(BULK %s, SINGLE_BLOB) AS f) <> 0x%s", sqlserverPath(s, l.File.Name), l.File.Digest))
+	},
 	stage:  sqlserverStage,
 	update: func(l *stagedLoad) string { return "UPDATE t SET " + l.assignments("") + "\nFROM " + l.join() },
 	delete: deleteJoined,
@@ -118,6 +123,10 @@ func formatFileName(l Load) string {
 	return strings.TrimSuffix(l.File.Name, bcpFormat.extension) + "fmt"
 }
 
+func sqlserverPath(s *script, file string) string {
+	return fmt.Sprintf("'$(STARLOAD_OUT)/%06d/%s'", s.plan.Batch, file)
+}
+
 func sqlserverStage(s *script, l *stagedLoad) {
 	columns := l.stageColumns(func(_ int, t table.Type) string { return bcpFieldOf(t).stageType + " NULL" })
 	order := ""
@@ -126,9 +135,8 @@ func sqlserverStage(s *script, l *stagedLoad) {
 		order = fmt.Sprintf(", ORDER (%s ASC)", stageColumn(0))
 	}
 	l.source = s.createTemp(s, s.workName("load"), columns)
-	folder := fmt.Sprintf("$(STARLOAD_OUT)/%06d/", s.plan.Batch)
-	s.run("BULK INSERT %s FROM '%s' WITH (FORMATFILE = '%s', TABLOCK, KEEPNULLS, MAXERRORS = 0%s)",
-		l.source, folder+l.File.Name, folder+formatFileName(l.Load), order)
+	s.run("BULK INSERT %s FROM %s WITH (FORMATFILE = %s, TABLOCK, KEEPNULLS, MAXERRORS = 0%s)",
+		l.source, sqlserverPath(s, l.File.Name), sqlserverPath(s, formatFileName(l.Load)), order)
 	s.failIfDamaged(l, l.wrongCount(l.source))
 }
 

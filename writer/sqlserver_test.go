@@ -145,7 +145,7 @@ func TestSQLServerScriptsParse(t *testing.T) {
 		{Op: Copy, Match: schema[:1], Set: schema[:3]},
 	}
 	for i := range loads {
-		loads[i].File = File{Name: FileName(name, string(loads[i].Op)+".dat"), Rows: 1, Ascending: i > 1}
+		loads[i].File = File{Name: FileName(name, string(loads[i].Op)+".dat"), Rows: 1, Digest: "00ff", Ascending: i > 1}
 	}
 	count := int64(5)
 	for label, c := range map[string]struct {

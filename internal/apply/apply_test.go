@@ -67,7 +67,7 @@ func TestMessagesKeepPasswords(t *testing.T) {
 
 func TestPasswordFromTheEnvironment(t *testing.T) {
 	db := dbtest.Start(t, "mysql")
-	check(t, db.Exec("CREATE OR REPLACE USER loader@localhost IDENTIFIED BY 's3cret'; GRANT ALL ON * TO loader@localhost"))
+	check(t, db.Exec("CREATE USER IF NOT EXISTS loader@localhost IDENTIFIED BY 's3cret'; GRANT ALL ON * TO loader@localhost"))
 	address := strings.Replace(db.URL(), "root@", "loader@", 1)
 	folders := []string{newJob(t, writer.Target{Dialect: "mysql"}, 1).publish()}
 	t.Setenv("MYSQL_PWD", "wrong")

@@ -1,6 +1,7 @@
 package apply_test
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -22,6 +23,9 @@ func (s *site) twoNights() (before map[string]*model, second string) {
 	m := s.tables["d"]
 	members := s.some(m, len(m.rows), m.schema("durable_key"))
 	s.load(writer.Load{Op: writer.Update, Match: m.schema("durable_key"), Set: m.schema("name")}, members, members)
+	last := s.versions(m, 1)
+	last[0]["name"] = text("plain text")
+	s.load(writer.Load{Op: writer.Insert, Set: m.schema()}, nil, last)
 	return before, s.publish()
 }
 
@@ -71,7 +75,7 @@ func TestRowsNotAsExpected(t *testing.T) {
 		before, second := s.twoNights()
 		check(t, s.db.Exec("INSERT INTO d VALUES (5000, 5000, true, 'x')"))
 		s.mustFail(second, "d should have 40 rows")
-		// Only the batch's last statements match by durable key.
+		// Only late statements of the batch match by durable key.
 		check(t, s.db.Exec("DELETE FROM d WHERE sk = 5000; UPDATE d SET durable_key = durable_key + 1000"))
 		s.mustFail(second, "the rows of d are not as expected")
 		check(t, s.db.Exec("UPDATE d SET durable_key = durable_key - 1000"))
@@ -86,22 +90,23 @@ func (s *site) damageFiles() {
 	before, second := s.twoNights()
 	paths, err := filepath.Glob(filepath.Join(second, "d.insert*"))
 	check(t, err)
-	whole, err := os.ReadFile(paths[0])
+	path := paths[len(paths)-1]
+	whole, err := os.ReadFile(path)
 	check(t, err)
 	damaged := [][]byte{nil, whole[:len(whole)/2], whole[:len(whole)-4], append(whole[:len(whole):len(whole)], whole...)}
-	if !s.byScript {
+	if !s.byScript || !s.large {
 		altered := []byte(string(whole))
-		altered[len(altered)-4] ^= 1
+		altered[bytes.LastIndex(altered, []byte("plain"))] ^= 1
 		damaged = append(damaged, altered)
 	}
 	for _, data := range damaged {
-		check(t, os.WriteFile(paths[0], data, 0o644))
+		check(t, os.WriteFile(path, data, 0o644))
 		s.mustFail(second, "")
 	}
-	check(t, os.Remove(paths[0]))
-	s.mustFail(second, filepath.Base(paths[0]))
+	check(t, os.Remove(path))
+	s.mustFail(second, filepath.Base(path))
 	s.mustHold(before)
-	check(t, os.WriteFile(paths[0], whole, 0o644))
+	check(t, os.WriteFile(path, whole, 0o644))
 	s.mustApply(second)
 	s.mustHold(s.tables)
 }
@@ -110,8 +115,16 @@ func TestDamagedFiles(t *testing.T) {
 	onEveryTarget(t, func(_ *testing.T, s *site) { s.damageFiles() })
 }
 
-func TestDamagedCSVFiles(t *testing.T) {
-	onEveryTarget(t, func(t *testing.T, s *site) {
+func TestDamagedLargeFiles(t *testing.T) {
+	onEveryTarget(t, func(_ *testing.T, s *site) {
+		s.large = true
+		s.damageFiles()
+	})
+}
+
+func TestDamagedLargeCSVFiles(t *testing.T) {
+	onEveryTarget(t, func(_ *testing.T, s *site) {
+		s.large = true
 		if s.target.Dialect == "sqlite" || s.target.Dialect == "mysql" {
 			s.retarget("", "parquet")
 			s.mustFail(s.publish(), "cannot safely load bulk_format: parquet")

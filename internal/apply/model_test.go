@@ -39,6 +39,7 @@ type job struct {
 	tables  map[string]*model
 	plan    writer.Plan // the batch being written
 	folders []string
+	large   bool // files have no digest, as if they were too large for one
 }
 
 func newJob(t *testing.T, target writer.Target, seed uint64) *job {
@@ -186,6 +187,9 @@ func (j *job) load(l writer.Load, keys, values []row) {
 	var err error
 	l.File, err = bulk.Close()
 	check(j.t, err)
+	if j.large {
+		l.File.Digest = ""
+	}
 	if l.File.Rows > 0 {
 		c.Loads = append(c.Loads, l)
 	}
