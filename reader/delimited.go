@@ -2,6 +2,7 @@ package reader
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -117,6 +118,9 @@ func openDelimited(p *Part, t *text) (*layout, error) {
 	return &layout{boundary: p.Spec.dialect(p.Delimiter).lastBoundary}, nil
 }
 
+// ErrSingleQuotes refuses a file whose values would otherwise keep their quotes.
+var ErrSingleQuotes = errors.New("the header has a name in single quotes: set `quote: \"'\"`, or `quote: '\"'` if they are part of the text")
+
 func findDelimitedHeader(p *Part, t *text, dialects []*dialect) error {
 	// Each line is tried on its own, as a title may hold a lone quote.
 	search := headerSearch{columns: p.Spec.Columns}
@@ -149,7 +153,7 @@ func findDelimitedHeader(p *Part, t *text, dialects []*dialect) error {
 	p.Header, p.HeaderLine, p.Delimiter = header.names, header.line, header.delimiter
 	for _, name := range p.Header {
 		if p.Spec.Quote == "" && len(name) > 2 && name[0] == '\'' && name[len(name)-1] == '\'' {
-			return fmt.Errorf("%s: the header has %s in single quotes: set `quote: \"'\"`, or `quote: '\"'` if they are part of the text", p.where(), name)
+			return fmt.Errorf("%s: %s: %w", p.where(), name, ErrSingleQuotes)
 		}
 	}
 	t.skip(header.body, header.nextLine-t.line)

@@ -93,13 +93,14 @@ func plausibleHeader(rows []candidate) (candidate, bool) {
 			most = max(most, row.filled())
 		}
 	}
-	first := slices.IndexFunc(rows, func(c candidate) bool { return c.filled() >= most })
+	first := slices.IndexFunc(rows, func(c candidate) bool { return len(c.names) >= width && c.filled() >= most })
 	header := first
 	for i := first - 1; i >= 0; i-- {
-		if rows[i].nextLine != rows[i+1].line && len(rows[i].names) != width {
+		if rows[i].nextLine != rows[i+1].line && len(rows[i].names) < width {
 			break
 		}
-		if rows[i].filled() > most/2 {
+		// A data frame's index column has no name.
+		if n := rows[i].filled(); n > most/2 || n == width-1 && len(rows[i].names) == width && rows[i].names[0] == "" {
 			header = i
 		}
 	}

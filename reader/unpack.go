@@ -128,9 +128,9 @@ func (u *unpacker) decompress(name string, source io.Reader, use func(name strin
 	return use(inner, u.budget.limit(content))
 }
 
-func damaged(err error) error {
-	return fmt.Errorf("the file is damaged, cut short or not what its name says (%w): have it sent again", err)
-}
+var errDamaged = errors.New("the file is damaged, cut short or not what its name says")
+
+func damaged(err error) error { return fmt.Errorf("%w (%w): have it sent again", errDamaged, err) }
 
 // entry reads a file of an archive if it is wanted.
 func (u *unpacker) entry(name string, open func() (io.ReadCloser, error)) error {
@@ -184,9 +184,13 @@ func (u *unpacker) walkZip() error {
 }
 
 func (u *unpacker) walkTar(content io.Reader) error {
-	for archive := tar.NewReader(content); ; {
+	watched := &endWatcher{Reader: content}
+	sparse := newExpansion(u.file.info.Size()) // files with holes expand too
+	for archive := tar.NewReader(watched); ; {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if err == io.EOF && watched.starved { // the library takes a cut between two files for the end
+			err = io.ErrUnexpectedEOF
+		} else if err == io.EOF {
 			break
 		}
 		if err != nil {
@@ -195,7 +199,7 @@ func (u *unpacker) walkTar(content io.Reader) error {
 		if header.Typeflag != tar.TypeReg {
 			continue
 		}
-		if err := u.entry(header.Name, func() (io.ReadCloser, error) { return io.NopCloser(archive), nil }); err != nil {
+		if err := u.entry(header.Name, func() (io.ReadCloser, error) { return io.NopCloser(sparse.limit(archive)), nil }); err != nil {
 			return err
 		}
 	}
@@ -204,6 +208,18 @@ func (u *unpacker) walkTar(content io.Reader) error {
 		return fmt.Errorf("%s: %w", u.name, err)
 	}
 	return u.checkFound()
+}
+
+// endWatcher notes when more is asked of a reader than it has.
+type endWatcher struct {
+	io.Reader
+	starved bool
+}
+
+func (w *endWatcher) Read(p []byte) (int, error) {
+	n, err := w.Reader.Read(p)
+	w.starved = w.starved || n < len(p) && err != nil
+	return n, err
 }
 
 // expansion is how many more bytes the decompressors of one file may give.
@@ -240,7 +256,7 @@ func (e expander) Read(p []byte) (int, error) {
 	if e.budget.left -= int64(n); e.budget.left < 0 {
 		return 0, errExpansion
 	}
-	if err != nil && err != io.EOF && !errors.Is(err, errExpansion) {
+	if err != nil && err != io.EOF && !errors.Is(err, errExpansion) && !errors.Is(err, errDamaged) {
 		err = damaged(err)
 	}
 	return n, err

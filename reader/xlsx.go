@@ -224,7 +224,7 @@ func (x *sheetSplitter) cell(scanner *markup.Scanner, kind []byte, style int, ar
 	}
 	text := (*arena)[start:]
 	switch k := string(kind); {
-	case len(text) == 0 && k != "str" && formula.Match(scanner.Source[from:scanner.At]):
+	case len(text) == 0 && lacksResult(scanner.Source[from:scanner.At], k == "str"):
 		return cell{}, errors.New("a formula has no stored result: open the workbook in a spreadsheet program and save it")
 	case len(text) == 0:
 		return cell{}, nil
@@ -258,9 +258,15 @@ func (x *sheetSplitter) cell(scanner *markup.Scanner, kind []byte, style int, ar
 }
 
 var (
-	formula          = regexp.MustCompile(`<(\w+:)?f[ >/]`)
+	formulaTag       = regexp.MustCompile(`<(\w+:)?f[ >/]`)
+	valueTag         = regexp.MustCompile(`<(\w+:)?v[ >/]`)
 	escapedCharacter = regexp.MustCompile(`_x[0-9A-Fa-f]{4}_`)
 )
+
+// lacksResult takes an empty cell. The result of a formula may be an empty text.
+func lacksResult(content []byte, isText bool) bool {
+	return len(content) > 0 && formulaTag.Match(content) && (!isText || !valueTag.Match(content))
+}
 
 // appendCellText appends what the v and t elements hold, up to the end of the element
 // that the scanner is in. It reports whether it got there.

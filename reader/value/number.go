@@ -128,7 +128,7 @@ func (p *Parser) digits(digits, text []byte, whole bool) (_ []byte, places int, 
 	hasPoint := (last == '.' || last == ',') && last != p.Thousands && (marks == 1 || last != first)
 	if hasPoint && marks == 1 && couldGroup && run == 3 && byte(last) != p.Decimal {
 		switch {
-		case last == ',' && p.Thousands == 0:
+		case last == ',' && p.Thousands != '.':
 			return nil, 0, errComma
 		case last == '.' && p.Thousands == 0 && (whole || p.Decimal != 0):
 			return nil, 0, errPoint
