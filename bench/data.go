@@ -44,11 +44,12 @@ const ordersDrop = "drops/orders_2027-01-03.csv"
 // description is the file workload.json, which tells the peers about the data.
 type description struct {
 	Columns []workload.Column `json:"columns"`
+	Quoted  bool              `json:"quoted"`
 	Changes workload.Counts   `json:"changes"`
 }
 
 func (d data) generate(dir string) (err error) {
-	about := description{Columns: d.Schema()}
+	about := description{Columns: d.Schema(), Quoted: d.Quoted}
 	switch {
 	case d.isStar:
 		err = workload.WriteFacts(dir, d.Rows)

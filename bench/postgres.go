@@ -28,7 +28,8 @@ func findPostgres() (string, error) {
 	slices.Reverse(debian)
 	for _, candidate := range append([]string{"pg_ctl"}, debian...) {
 		if path, err := exec.LookPath(candidate); err == nil {
-			return filepath.Dir(path), nil
+			path, err = filepath.EvalSymlinks(path) // psql lies beside the real one
+			return filepath.Dir(path), err
 		}
 	}
 	return "", errors.New("pg_ctl is not installed: add PostgreSQL's programs to PATH")

@@ -9,8 +9,10 @@ from datetime import datetime
 DAWN, TONIGHT, FOREVER = map(datetime.fromisoformat, ["1900-01-01", "2027-01-02", "9999-12-31"])
 
 with open("workload.json", encoding="utf-8") as description:
-    _COLUMNS: list[dict[str, str]] = json.load(description)["columns"]
+    _ABOUT = json.load(description)
 
+_COLUMNS: list[dict[str, str]] = _ABOUT["columns"]
+QUOTED: bool = _ABOUT["quoted"]
 # Types are spelled as in a starload job file.
 TYPES = {c["name"]: c["type"] for c in _COLUMNS}
 KEY, TYPE1, TYPE2 = ([c["name"] for c in _COLUMNS if c["role"] == role] for role in ["key", "type1", "type2"])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from job import DAWN, DIMENSIONS, FOREVER, KEY, ORDER_TYPES, TONIGHT, TYPE1, TYPE2, TYPES, sync_folder, task_parser
+from job import DAWN, DIMENSIONS, FOREVER, KEY, ORDER_TYPES, QUOTED, TONIGHT, TYPE1, TYPE2, TYPES, sync_folder, task_parser
 
 DTYPES: dict[str, pl.DataType] = {
     "int": pl.Int64(),
@@ -21,7 +21,7 @@ ROW_NUMBER = pl.int_range(1, pl.len() + 1)
 def read(drop: str, types: dict[str, str]) -> pl.DataFrame:
     rows = pl.read_csv(drop, schema={name: DTYPES[kind] for name, kind in types.items()})
     # Polars reads a quoted empty field as text, and only this column is ever empty.
-    return rows.with_columns(pl.col("segment").replace("", None)) if "segment" in types else rows
+    return rows.with_columns(pl.col("segment").replace("", None)) if QUOTED else rows
 
 
 def keep_raw(rows: pl.DataFrame) -> pl.DataFrame:
