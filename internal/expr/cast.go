@@ -54,8 +54,8 @@ func cast(x *node, to target, offset int) *node {
 }
 
 func toNumber(x *node, to target) *node {
-	switch {
-	case to.Kind == table.Float:
+	switch to.Kind {
+	case table.Float:
 		return apply(floatType, mapFloats(func(f *frame, i int) float64 {
 			value := f.args[0].asFloat(i)
 			if to.single && math.Abs(value) > math.MaxFloat32 {
@@ -63,7 +63,7 @@ func toNumber(x *node, to target) *node {
 			}
 			return value
 		}), x)
-	case to.Kind == table.Decimal:
+	case table.Decimal:
 		return applyDecimal(to.Type, func(f *frame, i int) decimal128.Num {
 			n := f.args[0].rescaled(i, to.Scale)
 			if to.most != 0 && !isSmall(n) {
