@@ -2,6 +2,7 @@ package reader
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -31,13 +32,18 @@ func (a boundedAllocator) Reallocate(size int, b []byte) []byte {
 // openArrow reads the IPC file format or the stream format.
 func openArrow(content *io.SectionReader) (schema *arrow.Schema, next func() (arrow.Record, error), err error) {
 	allocator := ipc.WithAllocator(boundedAllocator{memory.NewGoAllocator()})
-	var first, last [8]byte
+	var first [8]byte
+	var last [10]byte // of a file: the footer's length and the magic
 	_, firstErr := content.ReadAt(first[:], 0)
 	_, lastErr := content.ReadAt(last[:], content.Size()-int64(len(last)))
 	if err := errors.Join(firstErr, lastErr); err != nil {
 		return nil, nil, err
 	}
 	if bytes.HasPrefix(first[:], ipc.Magic) {
+		size := int64(binary.LittleEndian.Uint32(last[:]))
+		if err := checkArrowSchema(content, content.Size()-int64(len(last))-size, size, footerSchema); err != nil {
+			return nil, nil, err
+		}
 		file, err := ipc.NewFileReader(content, allocator)
 		if err != nil {
 			return nil, nil, err
@@ -46,8 +52,11 @@ func openArrow(content *io.SectionReader) (schema *arrow.Schema, next func() (ar
 	}
 	// The library takes a stream that is cut between batches for a whole one.
 	const continuation = "\xff\xff\xff\xff"
-	if string(first[:4]) != continuation || string(last[:]) != continuation+"\x00\x00\x00\x00" {
+	if string(first[:4]) != continuation || string(last[2:]) != continuation+"\x00\x00\x00\x00" {
 		return nil, nil, errors.New("it does not start and end as an Arrow file or stream does")
+	}
+	if err := checkArrowSchema(content, int64(len(first)), int64(binary.LittleEndian.Uint32(first[4:])), messageHeader); err != nil {
+		return nil, nil, err
 	}
 	stream, err := ipc.NewReader(content, allocator)
 	if err != nil {
@@ -143,8 +152,10 @@ func arrowColumn(dataType arrow.DataType) (s stored, ok bool) {
 		s.Kind, s.tick = table.Time, t.Unit.Multiplier()
 	case *arrow.TimestampType:
 		s.Kind, s.tick, s.isUTC = table.Timestamp, t.Unit.Multiplier(), t.TimeZone != ""
-	case *arrow.BinaryType, *arrow.LargeBinaryType, *arrow.BinaryViewType, *arrow.FixedSizeBinaryType:
+	case *arrow.BinaryType, *arrow.LargeBinaryType, *arrow.BinaryViewType:
 		s.layout = asBinary
+	case *arrow.FixedSizeBinaryType:
+		s.layout = asHex
 	default:
 		if s.layout = asBytes; arrow.IsInteger(t.ID()) { // the rest is read as the library spells it
 			s.Kind, s.layout = table.Int, asInt

@@ -28,7 +28,8 @@ type reading struct {
 	field  int // -1 if the file lacks it
 	form   form
 	fast   kernel
-	staged bool // its values go to Block.Raw
+	others []kernel // for spellings that need an original
+	staged bool     // its values go to Block.Raw
 }
 
 // Fold reduces a name to what header matching compares: its letters and digits, in lower case.
@@ -137,10 +138,14 @@ func list(names []string) string {
 
 // where names the part's header in a message.
 func (p *Part) where() string {
-	if p.HeaderLine == 0 {
-		return p.Name()
+	name := p.Name()
+	if p.Sheet != "" {
+		name += fmt.Sprintf(" `sheet` %q", p.Sheet)
 	}
-	return fmt.Sprintf("%s line %d", p.Name(), p.HeaderLine)
+	if p.HeaderLine == 0 {
+		return name
+	}
+	return fmt.Sprintf("%s line %d", name, p.HeaderLine)
 }
 
 // fields returns the column of the file that each of columns takes, or -1.
@@ -215,7 +220,7 @@ func bind(p *Part) (*binding, error) {
 			if next.staged = forms[field] == 0; next.staged {
 				forms[field], values[field] = p.usualForm(field, r.Type.Kind), table.Field{Name: names[field], Type: r.Type}
 			}
-			next.form, next.fast = forms[field], r.kernel(forms[field])
+			next.form, next.fast, next.others = forms[field], r.kernel(forms[field]), r.patternKernels(forms[field])
 		}
 		b.readings = append(b.readings, next)
 	}

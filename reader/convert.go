@@ -88,7 +88,7 @@ func (c *converter) convert(g *grid, seq int) *Block {
 	return b
 }
 
-// convertColumn lets the kernel run, and takes the cells it stops at one by one.
+// convertColumn lets the kernels run, and takes the cells they stop at one by one.
 func (c *converter) convertColumn(r *reading, state *columnState, cells *cells, rows int) {
 	v := state.values
 	state.result, state.nulls, v.Nulls = v, state.nulls[:0], nil
@@ -101,17 +101,15 @@ func (c *converter) convertColumn(r *reading, state *columnState, cells *cells, 
 	emptyIsNull := r.fallback == nil && !r.required
 	doubled := cells.doubled
 	for row := 0; row < rows; row++ {
-		if r.fast != nil {
-			for len(doubled) > 0 && int(doubled[0]) < row {
-				doubled = doubled[1:]
-			}
-			stop := rows
-			if len(doubled) > 0 {
-				stop = int(doubled[0])
-			}
-			if row = r.fast(cells, v, row, stop); row == rows {
-				break
-			}
+		for len(doubled) > 0 && int(doubled[0]) < row {
+			doubled = doubled[1:]
+		}
+		stop := rows
+		if len(doubled) > 0 {
+			stop = int(doubled[0])
+		}
+		if row = r.runKernels(cells, state, row, stop); row == rows {
+			break
 		}
 		cell := cells.at(row, &c.scratch)
 		if len(cell.text) > 0 || cell.form == quoted || !emptyIsNull {
@@ -137,6 +135,19 @@ func (c *converter) convertColumn(r *reading, state *columnState, cells *cells, 
 		}
 	}
 	v.Nulls = state.nulls
+}
+
+// runKernels returns the first row that no kernel takes.
+func (r *reading) runKernels(cells *cells, state *columnState, row, stop int) int {
+	if r.fast != nil {
+		row = r.fast(cells, state.values, row, stop)
+	}
+	for _, other := range r.others {
+		for end := other(cells, state.values, row, stop); row < end; row++ {
+			state.originals.addCell(row, cell{cells.text(row), plain})
+		}
+	}
+	return row
 }
 
 // spellsBack reports whether rawBlock.cell can rebuild a cell from its value alone.

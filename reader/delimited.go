@@ -165,8 +165,11 @@ func findDelimitedHeader(p *Part, t *text, dialects []*dialect) error {
 func (d *dialect) candidateAt(t *text, at int, line int64) (c candidate, ok bool) {
 	var r record
 	rest := t.head[at:]
-	p := d.parse(rest, &r)
-	if p.unclosed || isComment(rest, d.comment) {
+	var p parsed
+	if t.searched < maxHeaderWork {
+		p = d.parse(rest, &r)
+	}
+	if t.searched += p.length; p.length == 0 || p.unclosed || isComment(rest, d.comment) {
 		p = parsed{}
 		p.length, _ = lineLength(rest)
 	}

@@ -141,6 +141,31 @@ func TestArrow(t *testing.T) {
 	requireMatch(t, readEveryWay(t, writeFile(t, "f.arrow", stream[:len(stream)-8]), &Spec{}), "refused: ...cut short...")
 }
 
+func TestDamagedFilesAreRefusedOrRead(t *testing.T) {
+	type row struct {
+		N    int64   `parquet:"n"`
+		Name *string `parquet:"name,dict"`
+	}
+	name := "abc"
+	_, columnar := parquetOf(t, []row{{1, &name}, {2, nil}})
+	for file, content := range map[string]string{
+		"f.parquet": columnar,
+		"f.arrow":   arrowOf(t, []arrow.Field{{Name: "s", Type: arrow.BinaryTypes.String, Nullable: true}}, `[{"s":"abc"},{}]`),
+	} {
+		refused := 0
+		for i := range len(content) {
+			flipped := []byte(content)
+			flipped[i] ^= 1 << (i % 7)
+			if readAll(t, writeFile(t, file, string(flipped)), &Spec{}, Options{Threads: 2}).err != nil {
+				refused++
+			}
+		}
+		if refused < len(content)/10 {
+			t.Errorf("%s: only %d of %d damaged files were refused", file, refused, len(content))
+		}
+	}
+}
+
 func TestTypedFormatsRestoreAsTheyRead(t *testing.T) {
 	type row struct {
 		A *string `parquet:"a"`

@@ -74,10 +74,10 @@ func FuzzDelimited(f *testing.F) {
 
 // FuzzKernels checks that each fast path takes only what the parser reads alike and spells back.
 func FuzzKernels(f *testing.F) {
-	for _, seed := range append(oddValues, "-999999999999.99", "0.000001", "2100-02-29", "0000-01-01", "2027-01-02 24:00:00", "false", "1234567890123456") {
+	for _, seed := range append(oddValues, "-999999999999.99", "0.000001", "2100-02-29", "0000-01-01", "2027-01-02 24:00:00", "false", "29022028 23.59", "2027-01-02T03:04:05Z", "1234567890123456") {
 		f.Add(seed)
 	}
-	spec := parseSpec(f, "a text(5); b int; c decimal(14,2); d decimal(38,8); e decimal(3,3); f float; g bool; h date; i timestamp", "")
+	spec := parseSpec(f, "a text(5); b int; c decimal(14,2); d decimal(38,8); e decimal(3,3); f float; g bool; h date; i timestamp; j date format: MM/dd/yyyy; k timestamp format: ddMMyyyy HH.mm", "")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, c := range spec.Columns {
 			r := must(newRule(spec, c))
@@ -87,10 +87,12 @@ func FuzzKernels(f *testing.F) {
 			column := w.column(0, 1, plain)
 			fast, slow := table.NewVector(c.Type), table.NewVector(c.Type)
 			fast.Ints, fast.Offsets = slices.Grow(fast.Ints, 1), slices.Grow(fast.Offsets, 1)
-			if !utf8.ValidString(text) || r.kernel(plain)(&column, fast, 0, 1) == 0 {
+			state, kernels := columnState{values: fast}, reading{fast: r.kernel(plain), others: r.patternKernels(plain)}
+			if !utf8.ValidString(text) || kernels.runKernels(&column, &state, 0, 1) == 0 {
 				continue
 			}
-			if null, err := r.read(slow, cell{[]byte(text), plain}); null || fast.String(0) != text || slow.String(0) != text {
+			null, err := r.read(slow, cell{[]byte(text), plain})
+			if null || fast.String(0) != slow.String(0) || !state.originals.used && fast.String(0) != text {
 				t.Errorf("%q as %s: the kernel gives %s, the parser %v, %v", text, c.Type, fast.String(0), slow, err)
 			}
 		}

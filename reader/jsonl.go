@@ -2,8 +2,10 @@ package reader
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math/bits"
 
 	"github.com/buger/jsonparser"
 )
@@ -78,10 +80,21 @@ func (c *jsonCursor) take(b byte) bool {
 	return false
 }
 
+// firstByte returns a word whose lowest bit is in the first byte of w that is b.
+func firstByte(w uint64, b byte) uint64 {
+	const ones = 0x0101010101010101
+	w ^= ones * uint64(b)
+	return (w - ones) &^ w & (ones << 7)
+}
+
 // string reads what follows an opening quote.
 func (c *jsonCursor) string() (content []byte, ok bool) {
 	text, escaped := c.text, false
 	for i := c.at; i < len(text); i++ {
+		if i+8 <= len(text) {
+			w := binary.LittleEndian.Uint64(text[i:])
+			i += min(bits.TrailingZeros64(firstByte(w, '"')|firstByte(w, '\\'))/8, 7)
+		}
 		switch text[i] {
 		case '\\':
 			i, escaped = i+1, true

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/starload/starload/reader/value"
 	"github.com/starload/starload/table"
 )
 
@@ -16,17 +15,20 @@ import (
 // scan.Slack bytes past a cell, which is why kernels go without bounds checks.
 type kernel func(c *cells, v *table.Vector, row, rows int) int
 
+// takesNullWords reports whether a kernel might take one of the rule's nulls for a value.
+func (r *rule) takesNullWords() bool {
+	return slices.ContainsFunc(r.nulls, func(word string) bool {
+		v := table.NewVector(r.Type)
+		return ParseValue(word, v) == nil || r.parser.Append(v, []byte(word)) == nil
+	})
+}
+
 // kernel returns the fast path for cells of the given form, or nil if there is none.
 func (r *rule) kernel(f form) kernel {
 	if r.Type.Kind == table.Text {
 		return newTextKernel(r.nulls, r.Type.Length).run
 	}
-	for _, word := range r.nulls {
-		if new(value.Parser).Append(table.NewVector(r.Type), []byte(word)) == nil {
-			return nil // it would take the word for a value
-		}
-	}
-	if r.parser.Layout != nil && f == plain || r.parser.Zone != nil && f != instant {
+	if r.takesNullWords() || r.parser.Layout != nil && f == plain || r.parser.Zone != nil && f != instant {
 		return nil
 	}
 	switch r.Type.Kind {
@@ -59,6 +61,11 @@ func (c *cells) span(row int) (unsafe.Pointer, int) {
 	return p, n
 }
 
+func (c *cells) text(row int) []byte {
+	p, n := c.span(row)
+	return unsafe.Slice((*byte)(p), n)
+}
+
 func byteAt(p unsafe.Pointer, i int) byte { return *(*byte)(unsafe.Add(p, i)) }
 
 func wordAt(p unsafe.Pointer, i int) uint64 {
@@ -85,55 +92,60 @@ func number(w uint64) uint64 {
 
 // textKernel copies text that needs no trimming.
 type textKernel struct {
-	stops   uint64 // a bit for each length, modulo 64, that a NULL can have
+	nulls   []string
 	longest int
-}
-
-func newTextKernel(nulls []string, length int) textKernel {
-	k := textKernel{stops: 1, longest: cmp.Or(length, math.MaxInt)}
-	for _, word := range nulls {
-		k.stops |= 1 << (len(word) & 63)
-	}
-	return k
+	short   [shortText + 1]bool // the lengths that fit the type and are not those of a NULL
 }
 
 // shortText is copied whatever a cell's length, which beats a call to memmove.
 const shortText = 32
 
-func (k textKernel) run(c *cells, v *table.Vector, row, rows int) int {
-	for {
-		v.Bytes = slices.Grow(v.Bytes, 2*shortText)
-		if row = k.runShort(c, v, row, rows); row == rows {
-			return row
-		}
-		p, n := c.span(row)
-		if k.declines(p, n) {
-			return row
-		}
-		v.AppendBytes(unsafe.Slice((*byte)(p), n))
-		row++
+func newTextKernel(nulls []string, length int) *textKernel {
+	k := &textKernel{nulls: nulls, longest: cmp.Or(length, math.MaxInt)}
+	for n := 1; n <= min(shortText, k.longest); n++ {
+		k.short[n] = !slices.ContainsFunc(nulls, func(word string) bool { return len(word) == n })
 	}
+	return k
 }
 
-func (k textKernel) declines(p unsafe.Pointer, n int) bool {
-	return k.stops>>(n&63)&1 != 0 || n > k.longest || byteAt(p, 0) == ' ' || byteAt(p, 0) == tagged || byteAt(p, n-1) == ' '
-}
-
-// runShort makes no calls, so that its variables stay in registers.
-func (k textKernel) runShort(c *cells, v *table.Vector, row, rows int) int {
-	offsets, out, size := v.Offsets[:rows+1], unsafe.Pointer(unsafe.SliceData(v.Bytes)), len(v.Bytes)
-	for ; row < rows && size+shortText <= cap(v.Bytes); row++ {
-		p, n := c.span(row)
-		if n > shortText || k.declines(p, n) {
+func (k *textKernel) run(c *cells, v *table.Vector, row, rows int) int {
+	for row < rows {
+		v.Bytes = slices.Grow(v.Bytes, 16*shortText)
+		stop := min(rows, row+(cap(v.Bytes)-len(v.Bytes))/shortText)
+		row += k.copyShort(c, row, v.Offsets[row:stop+1], v.Bytes)
+		v.Offsets = v.Offsets[:row+1]
+		if v.Bytes = v.Bytes[:v.Offsets[row]]; row == stop {
+			continue
+		}
+		text := c.text(row)
+		if len(text) == 0 || len(text) > k.longest || text[0] == tagged || isPadded(text) || isListed(text, k.nulls) {
 			break
 		}
-		*(*[16]byte)(unsafe.Add(out, size)) = *(*[16]byte)(p)
-		*(*[16]byte)(unsafe.Add(out, size+16)) = *(*[16]byte)(unsafe.Add(p, 16))
-		size += n
-		offsets[row+1] = int32(size)
+		v.AppendBytes(text)
+		row++
 	}
-	v.Offsets, v.Bytes = offsets[:row+1], v.Bytes[:size]
 	return row
+}
+
+// copyShort fills in offsets after the first, and returns how many. It makes no
+// calls, so that its variables stay in registers.
+func (k *textKernel) copyShort(c *cells, row int, offsets []int32, out []byte) int {
+	to, size := unsafe.Pointer(unsafe.SliceData(out)), len(out)
+	offsets = offsets[1:]
+	for i := range offsets {
+		p, n := c.span(row + i)
+		if uint(n) > shortText || !k.short[n] {
+			return i
+		}
+		if first := byteAt(p, 0); first == ' ' || first == tagged || byteAt(p, n-1) == ' ' {
+			return i
+		}
+		*(*[16]byte)(unsafe.Add(to, size)) = *(*[16]byte)(p)
+		*(*[16]byte)(unsafe.Add(to, size+16)) = *(*[16]byte)(unsafe.Add(p, 16))
+		size += n
+		offsets[i] = int32(size)
+	}
+	return len(offsets)
 }
 
 // exactKernel reads ints, and decimals that have all their places.
@@ -191,8 +203,7 @@ type floatKernel struct{ point byte }
 func (k floatKernel) run(c *cells, v *table.Vector, row, rows int) int {
 	out := v.Ints[:rows]
 	for ; row < rows; row++ {
-		p, n := c.span(row)
-		text := unsafe.Slice((*byte)(p), n)
+		text := c.text(row)
 		negative := len(text) > 0 && text[0] == '-'
 		if negative {
 			text = text[1:]
@@ -235,56 +246,6 @@ func boolKernel(c *cells, v *table.Vector, row, rows int) int {
 			break
 		}
 		out[row] = int64(truth)
-	}
-	v.Ints = out[:row]
-	return row
-}
-
-// monthLengths has 28 for February, and 0 for numbers that are no month.
-var monthLengths = [256]uint8{0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
-
-// isoDate reads 2027-01-02.
-func isoDate(p unsafe.Pointer) (days int64, ok bool) {
-	const dashes, pattern = 0xff0000ff00000000, 0x2d30302d30303030
-	head := wordAt(p, 0) ^ pattern
-	w := head&0xffffffff | head>>8&0xffff00000000 | (wordAt(p, 8)^asciiZeros)<<48
-	two := pairs(w)
-	year, month, day := int(uint8(two))*100+int(uint8(two>>16)), uint8(two>>32), uint8(two>>48)
-	if overNine(w)|head&dashes != 0 || year == 0 ||
-		day-1 >= monthLengths[month] && (month != 2 || int(day) != value.DaysIn(year, 2)) {
-		return 0, false
-	}
-	return table.Days(year, int(month), int(day)), true
-}
-
-func dateKernel(c *cells, v *table.Vector, row, rows int) int {
-	out := v.Ints[:rows]
-	for ; row < rows; row++ {
-		p, n := c.span(row)
-		days, ok := isoDate(p)
-		if !ok || n != len("2027-01-02") {
-			break
-		}
-		out[row] = days
-	}
-	v.Ints = out[:row]
-	return row
-}
-
-func timestampKernel(c *cells, v *table.Vector, row, rows int) int {
-	const colons, pattern = 0x0000ff0000ff0000, 0x30303a30303a3030
-	out := v.Ints[:rows]
-	for ; row < rows; row++ {
-		p, n := c.span(row)
-		days, ok := isoDate(p)
-		w := wordAt(p, 11) ^ pattern
-		two := w * 2561 >> 8
-		hour, minute, second := uint8(two), uint8(two>>24), uint8(two>>48)
-		if !ok || n != len("2027-01-02 03:04:05") || byteAt(p, 10) != ' ' || overNine(w)|w&colons != 0 ||
-			hour > 23 || minute > 59 || second > 59 {
-			break
-		}
-		out[row] = (days*86400 + int64(hour)*3600 + int64(minute)*60 + int64(second)) * table.MicrosPerSecond
 	}
 	v.Ints = out[:row]
 	return row

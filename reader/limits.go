@@ -6,7 +6,8 @@ const (
 	maxColumns             = 16384
 	headBytes              = 1 << 20 // how far the search for a header goes
 	maxHeaderLines         = 1000
-	maxNesting             = 64 // of XML elements
+	maxHeaderWork          = 32 * headBytes // as quotes can make every line run on to the end
+	maxNesting             = 64             // of XML elements
 	maxMembers             = 10000
 	maxExpansion           = 500      // times the size of a compressed file,
 	freeExpansion          = 64 << 20 // beyond this much

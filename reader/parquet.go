@@ -75,6 +75,8 @@ func parquetColumn(c *parquet.Column) (s stored, ok bool) {
 		s.Kind, s.layout = table.Float, asSingle
 	case parquet.Double:
 		s.Kind = table.Float
+	case parquet.FixedLenByteArray:
+		s.layout = asHex
 	default:
 		s.layout = asBinary
 	}
@@ -94,7 +96,7 @@ func parquetColumn(c *parquet.Column) (s stored, ok bool) {
 			s.layout = asUint32
 		}
 	case *format.DecimalType:
-		if s.Type = table.DecimalOf(int(t.Precision), int(t.Scale)); s.layout == asBinary {
+		if s.Type = table.DecimalOf(int(t.Precision), int(t.Scale)); s.layout > asBytes {
 			s.layout = asBytes
 		}
 		return s, isDecimal(s.Type)

@@ -125,6 +125,7 @@ func TestLimits(t *testing.T) {
 		{"long.csv", "id,name\n1," + strings.Repeat("x", maxRowBytes) + "\n", "line 2: the row is longer than the limit"},
 		{"line.csv", strings.Repeat("x", 2*headBytes), "no header ends within 1 MiB"},
 		{"late.csv", strings.Repeat("title\n", maxHeaderLines) + "id,name\n", "none of its first 1000 lines"},
+		{"tangled.csv", strings.Repeat(`x","`+"\n", headBytes), "no header"},
 		{"wide.csv", "id,name" + strings.Repeat(",", maxColumns) + "\n", "limit of 16384 columns"},
 		{"many.zip", crowded, "limit of 10000 files"},
 		{"bomb.csv.zst", compress("zst", "id,name\n") + strings.Repeat(compress("zst", strings.Repeat("1,"+strings.Repeat("x", 1<<16)+"\n", 64)), 64), "limit of 500 times"},

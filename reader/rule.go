@@ -130,7 +130,7 @@ func (r *rule) read(v *table.Vector, c cell) (null bool, err error) {
 		}
 		null = len(text) == 0
 	}
-	null = null || len(text) > 0 && slices.ContainsFunc(r.nulls, func(word string) bool { return word == string(text) })
+	null = null || len(text) > 0 && isListed(text, r.nulls)
 	switch {
 	case null && r.fallback != nil:
 		v.AppendFrom(r.fallback, 0)
@@ -176,6 +176,10 @@ func (r *rule) point(f form) byte {
 		return r.parser.Point()
 	}
 	return '.'
+}
+
+func isListed(text []byte, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return word == string(text) })
 }
 
 func trimPadding(text []byte) []byte {

@@ -62,6 +62,7 @@ type text struct {
 	line     int64 // where the head starts
 	offset   int64 // the same in bytes
 	verbatim bool  // these are the very bytes of the source
+	searched int   // bytes parsed in the search for a header
 	lossy    bool  // a decoder turns bytes that it does not know into U+FFFD
 }
 

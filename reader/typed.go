@@ -37,6 +37,7 @@ const (
 	asUint32                       // a uint32 that was widened as if it had a sign
 	asBytes                        // text, a uuid, or a big-endian decimal
 	asBinary                       // bytes that may not be text
+	asHex                          // bytes that are not
 	asInt96                        // nanoseconds and a Julian day
 )
 
@@ -51,13 +52,13 @@ func (s stored) vector() *table.Vector {
 // decode turns the file's values into values of the column's type. What that type
 // cannot hold, such as NaN, becomes NULL with an original.
 func (s stored) decode(in, out *table.Vector, originals *sparse) error {
-	isText := s.Kind == table.Text && allText(in)
+	isText := s.Kind == table.Text && s.layout != asHex && allText(in)
 	if isText || s.layout == asInt && (s.Kind == table.Int || s.Kind == table.Bool || s.Kind == table.Decimal && !s.IsBytes()) {
 		*in, *out = *out, *in
 		in.Type, out.Type = out.Type, in.Type
 		return nil
 	}
-	if s.Kind == table.Text && s.layout != asBinary {
+	if s.Kind == table.Text && s.layout == asBytes {
 		return errors.New("its text is not valid UTF-8, the only `encoding` that the format allows")
 	}
 	out.Reset()
@@ -141,7 +142,7 @@ func (s stored) appendBytes(out *table.Vector, b []byte) (odd string) {
 		b = b[max(len(b)-len(wide), 0):]
 		copy(wide[len(wide)-len(b):], b)
 		out.AppendDecimal(decimal128.New(int64(binary.BigEndian.Uint64(wide[:])), binary.BigEndian.Uint64(wide[8:])))
-	case s.layout == asBinary && !utf8.Valid(b):
+	case s.layout == asHex, s.layout == asBinary && !utf8.Valid(b):
 		out.AppendBytes(hex.AppendEncode([]byte(`\x`), b))
 	default:
 		out.AppendBytes(b)

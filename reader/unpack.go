@@ -256,7 +256,7 @@ func (e expander) Read(p []byte) (int, error) {
 	if e.budget.left -= int64(n); e.budget.left < 0 {
 		return 0, errExpansion
 	}
-	if err != nil && err != io.EOF && !errors.Is(err, errExpansion) && !errors.Is(err, errDamaged) {
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, errExpansion) && !errors.Is(err, errDamaged) {
 		err = damaged(err)
 	}
 	return n, err

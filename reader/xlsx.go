@@ -15,7 +15,7 @@ import (
 	"github.com/starload/starload/reader/internal/markup"
 )
 
-// readWorkbook reads the sheet that the Spec names, or else the first visible one that has the header.
+// readWorkbook reads the sheet that the Spec names, or else the first visible one that has a declared name.
 func (s *session) readWorkbook(p *Part, content *io.SectionReader) error {
 	var w workbook
 	defer w.strings.close()
@@ -40,7 +40,7 @@ func (s *session) readWorkbook(p *Part, content *io.SectionReader) error {
 	return cmp.Or(firstErr, fmt.Errorf("%s: there is no sheet %q: set `sheet` to one of %s", p.Name(), p.Spec.Sheet, list(names)))
 }
 
-// readSheet reports whether the sheet had the header, as well as any error.
+// readSheet reports whether the sheet had a header, as well as any error.
 func (s *session) readSheet(p *Part, w *workbook, sheet sheet) (begun bool, err error) {
 	content, err := w.open(sheet.file)
 	if err != nil {
@@ -56,7 +56,7 @@ func (s *session) readSheet(p *Part, w *workbook, sheet sheet) (begun bool, err 
 	}
 	b, err := s.begin(p)
 	if err != nil {
-		return errors.Is(err, errDescribed), err
+		return true, err
 	}
 	return true, s.readRecords(b, &layout{
 		boundary: func(text []byte) int { return markup.LastStart(text, "row") },

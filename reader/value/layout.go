@@ -72,6 +72,23 @@ func NewLayout(format string, kind table.Kind) (*Layout, error) {
 	return l, nil
 }
 
+// Pattern returns the format in the letters yMdHms and punctuation, if it needs no
+// others and gives every number all its digits. Otherwise it returns "".
+func (l *Layout) Pattern() string {
+	var pattern strings.Builder
+	for _, p := range l.pieces {
+		switch {
+		case p.letter == 0 && (p.text == 'T' || !isLetter(p.text) && !isDigit(p.text) && p.text >= ' ' && p.text <= '~'):
+			pattern.WriteByte(p.text)
+		case p.letter == 'y' && p.count == 4 || p.count == 2 && strings.IndexByte("MdHms", p.letter) >= 0:
+			pattern.WriteString(strings.Repeat(string(rune(p.letter)), p.count))
+		default:
+			return ""
+		}
+	}
+	return pattern.String()
+}
+
 func (l *Layout) yearFirst() bool { return l.pieces[0].letter == 'y' }
 
 // centuryPivot is the first two-digit year that falls in the 1900s, as in SQL Server.

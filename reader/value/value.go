@@ -72,6 +72,7 @@ func appendUUID(v *table.Vector, text []byte) error {
 	if len(text) > 2 && text[0] == '{' && text[len(text)-1] == '}' {
 		text = text[1 : len(text)-1]
 	}
+	text = bytes.TrimPrefix(text, []byte(`\x`)) // as binary columns are spelled
 	var digits [32]byte
 	switch {
 	case len(text) == 32:
