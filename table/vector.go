@@ -199,3 +199,22 @@ func Resize[T any](s []T, n int) []T {
 	}
 	return slices.Grow(s, n-len(s))[:n]
 }
+
+// NullVector returns a vector of NULLs.
+func NullVector(t Type, rows int) *Vector {
+	v := &Vector{Type: t, Nulls: slices.Repeat([]bool{true}, rows)}
+	if t.IsBytes() {
+		v.Offsets = make([]int32, rows+1)
+	} else {
+		v.Ints = make([]int64, rows)
+	}
+	return v
+}
+
+// Timestamp returns row i of a date or timestamp vector, as a timestamp.
+func (v *Vector) Timestamp(i int) int64 {
+	if v.Type.Kind == Date {
+		return v.Ints[i] * MicrosPerDay
+	}
+	return v.Ints[i]
+}

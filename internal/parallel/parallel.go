@@ -101,3 +101,14 @@ func (t *Turns) Do(i int, step func() error) error {
 	t.Pass(i)
 	return nil
 }
+
+// Each is the function Each for tasks that take turns: one that fails releases the later ones.
+func (t *Turns) Each(ctx context.Context, threads, n int, task func(worker, i int) error) error {
+	return Each(ctx, threads, n, func(worker, i int) error {
+		err := task(worker, i)
+		if err != nil {
+			t.Fail(i)
+		}
+		return err
+	})
+}

@@ -1,0 +1,219 @@
+package diff
+
+import (
+	"bytes"
+	"slices"
+	"sort"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/starload/starload/table"
+)
+
+// Fold applies the rules to one member after another: Start, Apply for each revision
+// in time order, then Finish.
+type Fold struct {
+	Differ
+	// History returns the whole stored history of the member at hand.
+	History func() (*Member, error)
+	// Arrived marks the optional columns that some drop has had. A new member that lacks
+	// one of those gets NULL; for the others its first value will be filled in.
+	Arrived []bool
+
+	head        Head
+	old         []Version // the stored versions in view
+	member      Member    // what they are becoming
+	unlisted    int64     // earlier versions that are not in view
+	released    *Version  // the last of those, if Release emitted it
+	partial     bool      // only the head has been read
+	overwritten bool
+	adopted     bool // the last version came from an Adopted revision
+
+	stored, incoming, merged []table.Cell
+	row                      table.Row
+}
+
+// Start begins a member, given its sort key and its head, or nil if it is new.
+func (f *Fold) Start(key []byte, head *Head) error {
+	f.old, f.member = f.old[:0], Member{Durable: Unassigned, Versions: f.member.Versions[:0]}
+	f.unlisted, f.released, f.partial, f.overwritten, f.adopted = 0, nil, false, false, false
+	if head == nil {
+		return nil
+	}
+	if f.head, f.member.Durable = *head, head.Durable; head.Count == 0 {
+		return nil
+	}
+	last := head.Version
+	f.row = append(f.Rules.AppendKeyCells(f.row[:0], key), f.Rules.unknown[f.Rules.Count(Key):]...)
+	last.Row = f.Arena.Keep(f.row)
+	f.old, f.member.Versions = append(f.old, last), append(f.member.Versions, last)
+	f.unlisted, f.partial = head.Count-1, true
+	if f.Rules.needsHistory || head.Incomplete || head.Inferred || head.Epoch != f.Rules.Epoch {
+		return f.readHistory()
+	}
+	return nil
+}
+
+func (f *Fold) last() *Version {
+	if n := len(f.member.Versions); n > 0 {
+		return &f.member.Versions[n-1]
+	}
+	return nil
+}
+
+// Boundary returns the last time at which one of the member's versions started or ended.
+func (f *Fold) Boundary() (int64, bool) {
+	if last := f.last(); last != nil {
+		return last.Boundary(), true
+	}
+	return 0, false
+}
+
+// Stored returns the member's whole history as it was at Start.
+func (f *Fold) Stored() ([]Version, error) {
+	err := f.readHistory()
+	return f.old, err
+}
+
+// Restart sets the member's history aside, so that all its revisions can be applied
+// again, the late ones among them.
+func (f *Fold) Restart() error {
+	if err := f.readHistory(); err != nil {
+		return err
+	}
+	f.member.Versions = f.member.Versions[:0]
+	if len(f.old) > 0 && f.old[0].Inferred { // no revision stands behind it
+		f.begin(Version{From: f.old[0].From, Inferred: true, Row: f.old[0].Row})
+	}
+	return nil
+}
+
+// readHistory brings the earlier versions and the Unknown values into view.
+func (f *Fold) readHistory() error {
+	if !f.partial {
+		return nil
+	}
+	stored, err := f.History()
+	if err != nil {
+		return err
+	}
+	earlier, last := stored.Versions[:len(stored.Versions)-1], stored.Versions[len(stored.Versions)-1]
+	cells := last.Row.Split(nil)
+	for i := range f.member.Versions {
+		f.reveal(&f.member.Versions[i], cells)
+	}
+	f.old = append(f.old[:0], stored.Versions...)
+	f.member.Versions = slices.Insert(f.member.Versions, 0, earlier...)
+	f.partial, f.unlisted = false, 0
+	return nil
+}
+
+// reveal gives a version the known cells where it has Unknown ones or keys.
+func (f *Fold) reveal(v *Version, known []table.Cell) {
+	row := make(table.Row, 0, 512)
+	for i, rest := 0, v.Row; len(rest) > 0; i++ {
+		var cell table.Cell
+		if cell, rest = rest.Next(); i < len(known) && known[i] != nil && (cell.IsUnknown() || i < f.Rules.Count(Key)) {
+			cell = known[i]
+		}
+		row = append(row, cell...)
+	}
+	v.Row = f.Arena.Keep(row)
+}
+
+// learn takes the stored values from a revision where their hashes agree. Afterwards
+// an Unknown value is one that differs from the revision's.
+func (f *Fold) learn(incoming table.Row) error {
+	if !f.partial {
+		return nil
+	}
+	r := f.Rules
+	known := incoming.Split(f.incoming[:0])
+	f.incoming = known
+	if slices.ContainsFunc(known, table.Cell.IsAbsent) {
+		return f.readHistory()
+	}
+	_, rest := incoming.Cut(r.Start(Historic))
+	learned := false
+	for g, roles := range hashed {
+		cells := known[r.Start(roles[0]):r.Start(roles[1])]
+		var group table.Row
+		switch group, rest = rest.Cut(len(cells)); {
+		case len(cells) == 0:
+		case xxh3.Hash128(group) == f.head.hashes[g]:
+			learned = true
+		case roles[0] == Fixed:
+			return f.readHistory()
+		default:
+			clear(cells)
+		}
+	}
+	if learned && hasUnknown(f.old[0].Row) {
+		unchanged := f.old[0].Row
+		f.reveal(&f.old[0], known)
+		for i := range f.member.Versions {
+			if v := &f.member.Versions[i]; bytes.Equal(v.Row, unchanged) {
+				v.Row = f.old[0].Row
+			} else if hasUnknown(v.Row) {
+				f.reveal(v, known)
+			}
+		}
+	}
+	return nil
+}
+
+// Pending returns the number of versions that wait for Finish or Release.
+func (f *Fold) Pending() int { return len(f.member.Versions) }
+
+// Release emits the versions that no later revision can end or withdraw, so that a
+// member with very many of them needs little memory.
+func (f *Fold) Release() error {
+	const kept = 2
+	if err := f.readHistory(); err != nil {
+		return err
+	}
+	n := len(f.member.Versions) - kept
+	if n <= 0 {
+		return nil
+	}
+	settled := Member{Durable: f.member.Durable, Versions: f.member.Versions[:n]}
+	cut := sort.Search(len(f.old), func(i int) bool { return f.old[i].From >= f.member.Versions[n].From })
+	f.pair(f.old[:cut], &settled, f.firstLink(), false)
+	last := settled.Versions[n-1]
+	f.old, f.released, f.unlisted = f.old[cut:], &last, f.unlisted+int64(n)
+	f.member = Member{Durable: settled.Durable, Versions: append(f.member.Versions[:0], f.member.Versions[n:]...)}
+	return nil
+}
+
+// firstLink returns the version before those in view, where their chain of keys is open.
+func (f *Fold) firstLink() *Version {
+	if f.unlisted == 0 && len(f.member.Versions) > 0 {
+		f.member.Versions[0].Previous = 0
+	}
+	return f.released
+}
+
+// Finish emits the member's changes, and sets its new head.
+func (f *Fold) Finish(head *Head) {
+	r, versions := f.Rules, f.member.Versions
+	if f.overwritten {
+		for i := range max(0, len(versions)-1) {
+			versions[i].Row = mix(versions[i].Row, versions[len(versions)-1].Row, r.shared, f.Arena)
+		}
+	}
+	overwrite := f.overwritten && len(versions) > 0
+	if f.released == nil {
+		overwrite = overwrite && f.needsOverwrite(f.old, versions)
+	}
+	f.pair(f.old, &f.member, f.firstLink(), overwrite)
+	if overwrite {
+		f.overwrite(&f.member, f.unlisted)
+	}
+	*head = Head{Durable: f.member.Durable, Count: f.unlisted + int64(len(versions)), Epoch: r.Epoch}
+	if last := f.last(); last != nil {
+		if head.Version = *last; f.partial {
+			head.hashes = f.head.hashes
+		}
+		r.hashValues(head)
+	}
+}

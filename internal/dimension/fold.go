@@ -1,0 +1,292 @@
+package dimension
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+
+	"github.com/starload/starload/diff"
+	"github.com/starload/starload/reader"
+	"github.com/starload/starload/stage"
+	"github.com/starload/starload/table"
+)
+
+// folder takes one worker's members from the sorter through the rules.
+type folder struct {
+	*load
+	task                 *task
+	rows, headsIn, logIn *stage.Merger
+	history, before      *history
+	fold                 diff.Fold
+	err                  error // from a callback of the rules that cannot return one
+
+	// The member at hand.
+	key, rank, priorBytes []byte
+	prior, head           diff.Head
+	known, protected      bool
+	ordinal               int64
+	effect                effect
+	formerly              *diff.Member // in a replay, once it has been read
+}
+
+// revision is a diff.Revision and where it came from.
+type revision struct {
+	diff.Revision
+	rank           []byte
+	position, line int64
+}
+
+// fold runs the sorted rows through the rules, a span of keys at a time.
+func (l *load) fold(runs stage.Runs) (*output, error) {
+	segments, err := l.Files.OpenSegments(l.Segments())
+	if err != nil {
+		return nil, err
+	}
+	var former []*stage.OpenSegment
+	if l.Before != nil {
+		if former, err = l.Files.OpenSegments(l.Before.Segments()); err != nil {
+			return nil, err
+		}
+	}
+	out := l.begin(l.heads.Count, l.log.Count)
+	folders := make([]*folder, l.Files.Threads)
+	for i := range folders {
+		t := &out.tasks[i]
+		f := &folder{load: l, task: t, rows: runs.NewMerger(), headsIn: l.heads.Runs.NewMerger(), logIn: l.log.Runs.NewMerger()}
+		f.history = l.Shape.newHistory(segments, allColumns, &t.arena)
+		defer f.history.close()
+		if l.Before != nil {
+			f.before = l.Before.Shape.newHistory(former, noColumns, &t.arena)
+			defer f.before.close()
+		}
+		f.fold.Differ = diff.Differ{Rules: l.rules, Now: l.Now, Keys: f, Arena: &t.arena, Emit: f.emit}
+		f.fold.History = func() (*diff.Member, error) { return f.history.get(f.key) }
+		for c := 0; c < len(l.rules.Columns) && len(l.Arrived) > 0; c++ {
+			f.fold.Arrived = append(f.fold.Arrived, slices.Contains(l.Arrived, l.rules.Columns[c].Name))
+		}
+		folders[i] = f
+	}
+	return out, out.run(l.ctx, runs.Spans(l.Files.SpanSize()), func(worker int, t *task, span stage.Span) error {
+		f := folders[worker]
+		err := f.rows.Enter(span)
+		for err == nil && f.rows.Valid {
+			if err = f.member(worker); err == nil {
+				err = t.flushIfFull()
+			}
+		}
+		return err
+	})
+}
+
+func (f *folder) emit(c *diff.Change) {
+	f.task.tally.note(c, f.known && f.prior.Count > 0, &f.effect)
+	f.task.emit(c)
+}
+
+// former returns the member as it was before a replay.
+func (f *folder) former() *diff.Member {
+	if f.formerly == nil {
+		var err error
+		if f.formerly, err = f.before.get(f.key); err != nil {
+			f.formerly, f.err = &diff.Member{}, err
+		}
+	}
+	return f.formerly
+}
+
+// Version implements diff.Keys.
+func (f *folder) Version(from int64) int64 {
+	if f.before != nil {
+		versions := f.former().Versions
+		if i := sort.Search(len(versions), func(i int) bool { return versions[i].From >= from }); i < len(versions) && versions[i].From == from {
+			return versions[i].SK
+		}
+	}
+	return f.task.newKey()
+}
+
+// Durable implements diff.Keys.
+func (f *folder) Durable(first int64) int64 {
+	if f.before != nil && len(f.former().Versions) > 0 {
+		return f.former().Durable
+	}
+	return first
+}
+
+// member takes all the records of the next key.
+func (f *folder) member(worker int) error {
+	f.key = f.task.arena.Keep(f.rows.Key)
+	f.task.key, f.known, f.protected, f.effect, f.formerly = f.key, false, false, effect{}, nil
+	var first revision
+	found, err := f.next(&first)
+	if err != nil || !found && (!f.known || f.protected || f.distrusted.Load() || f.rules.Deletes == diff.Ignore) {
+		return err
+	}
+	if err := f.findHead(); err != nil {
+		return err
+	}
+	if f.isContested() {
+		for err == nil && f.rows.At(f.key) {
+			err = f.rows.Next()
+		}
+		return err
+	}
+	var prior *diff.Head
+	if f.known {
+		prior = &f.prior
+	}
+	if err := f.fold.Start(f.key, prior); err != nil {
+		return err
+	}
+	lastRevision := f.prior.LastRevision
+	switch {
+	case !found:
+		f.task.tally.absent++
+		err = f.fold.Apply(diff.Revision{Kind: diff.Delete, At: f.in.Time})
+	case f.Shape.Logged && !f.in.Infer:
+		lastRevision, err = f.applyLogged(worker, first)
+	default:
+		err = f.applyAll(worker, first)
+	}
+	if err != nil {
+		return err
+	}
+	f.finishMember(lastRevision)
+	return f.err
+}
+
+func (f *folder) findHead() error {
+	if f.known || f.heads.Count == 0 {
+		return nil
+	}
+	found, err := f.headsIn.Find(f.key)
+	for ; found && err == nil; found = f.headsIn.At(f.key) { // the newest layer comes last
+		f.takeHead(f.headsIn.Value, f.heads.Ordinal(f.headsIn))
+		err = f.headsIn.Next()
+	}
+	return err
+}
+
+func (f *folder) takeHead(encoded []byte, ordinal int64) {
+	f.known, f.ordinal, f.priorBytes = true, ordinal, append(f.priorBytes[:0], encoded...)
+	f.prior.Read(encoded)
+}
+
+// isContested reports whether the sieve took another row of the member, and notes it.
+func (f *folder) isContested() bool {
+	if f.sieve == nil || f.settled || f.Shape.Logged || !f.known || !f.sieve.Seen().Has(f.ordinal) {
+		return false
+	}
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if len(f.contested) <= f.mostContested() {
+		f.contested[string(f.key)] = true
+	}
+	return true
+}
+
+func (f *folder) finishMember(lastRevision int64) {
+	t := f.task
+	f.fold.Finish(&f.head)
+	if f.Shape.Logged && !f.in.Infer {
+		f.head.Logged, f.head.LastRevision = true, lastRevision
+	}
+	var before, after *diff.Version
+	if f.known && f.prior.Count > 0 {
+		before = &f.prior.Version
+	}
+	if f.head.Count > 0 {
+		after = &f.head.Version
+	}
+	t.tally.outcome(before, after, f.effect)
+	if !f.effect.altered {
+		if t.encoded = f.head.Append(t.encoded[:0]); f.known && bytes.Equal(t.encoded, f.priorBytes) || !f.known && !f.head.Logged {
+			return
+		}
+	}
+	if f.known {
+		t.out.heads.Superseded.Add(f.ordinal)
+	}
+	t.putHead(&f.head)
+}
+
+// applyAll applies a member's revisions where no log is kept.
+func (f *folder) applyAll(worker int, rev revision) error {
+	for more := true; more; {
+		current := rev
+		var err error
+		if more, err = f.next(&rev); err != nil {
+			return err
+		}
+		if !f.date(&current, more) {
+			continue
+		}
+		if _, err := f.apply(worker, &current); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// date settles when a revision takes effect, and reports whether it does. A full
+// extract's own times count only between the member's last boundary and the drop's date.
+func (f *folder) date(rev *revision, followed bool) bool {
+	switch {
+	case f.Shape.Fact:
+		rev.At = f.rules.First
+		return true
+	case !f.in.Dated:
+		rev.At = f.in.Time
+		return true
+	}
+	latest := f.in.Time
+	if latest%table.MicrosPerDay == 0 {
+		latest += table.MicrosPerDay - 1
+	}
+	boundary, exists := f.fold.Boundary()
+	stale := exists && rev.At <= boundary
+	if stale || rev.At > latest {
+		rev.At = f.in.Time
+	}
+	return !stale || !followed
+}
+
+// apply gives a revision to the rules, and reports whether it was not rejected.
+func (f *folder) apply(worker int, rev *revision) (bool, error) {
+	err := f.fold.Apply(rev.Revision)
+	if err != nil {
+		var fixed *diff.FixedChange
+		if !errors.As(err, &fixed) {
+			return false, err
+		}
+		return false, f.refuseFixed(worker, rev, fixed)
+	}
+	if t := f.task; f.fold.Pending() >= t.mostChanges() || int64(t.arena.Size()) > 8*t.out.files.SpanSize() {
+		// The arena is left to the garbage collector, as the rules still hold some of its rows.
+		if err := f.fold.Release(); err != nil {
+			return false, err
+		}
+		t.arena = table.Arena{}
+		return true, t.flush(false)
+	}
+	return true, nil
+}
+
+func (f *folder) refuseFixed(worker int, rev *revision, fixed *diff.FixedChange) error {
+	bad := reader.BadRow{File: "an earlier drop", Column: fixed.Column.Name, Reason: fmt.Sprintf("for %s in %s, %s", f.rules.DescribeKey(rev.Row), f.Shape.Name, fixed)}
+	if rev.line > 0 {
+		bad.File, bad.Line = f.in.File(stage.BlockOf(rev.position)), rev.line
+	}
+	if f.in.RejectFixed == nil {
+		bad.Reason += ". Correct the file, give the column another role, or set `on_fixed_change: reject` or `keep`"
+		return bad
+	}
+	if rev.line == 0 {
+		return nil
+	}
+	f.task.tally.Rejected++
+	bad.Text = table.Describe(f.rules.Schema()[:f.rules.Start(diff.Previous)], rev.Row)
+	return f.in.RejectFixed(worker, rev.position, bad)
+}

@@ -1,0 +1,238 @@
+package dimension
+
+import (
+	"context"
+	"slices"
+
+	"github.com/starload/starload/diff"
+	"github.com/starload/starload/internal/parallel"
+	"github.com/starload/starload/stage"
+	"github.com/starload/starload/table"
+	"github.com/starload/starload/writer"
+)
+
+// output collects what spans of members produce in parallel, and writes it in key
+// order to whichever of its destinations are set. New surrogate keys are provisional
+// until a span's turn, so they follow key order whatever the number of threads.
+type output struct {
+	files *stage.Files
+	shape *Shape
+	tasks []task
+
+	segment    *stage.SegmentWriter
+	bulks      *Bulks
+	heads, log *stage.IndexWriter
+	export     *writer.Bulk // gets the inserts as users see them
+	side       *writer.Bulk // gets what tasks encode for it themselves
+	nextKey    int64
+
+	keyTurns, writeTurns parallel.Turns
+}
+
+// provisional is added to the count of keys that a span has given out.
+const provisional = 1 << 62
+
+// task is one worker's state. Rows in its arena are valid until the span ends or is flushed.
+type task struct {
+	out   *output
+	ctx   context.Context
+	span  int
+	arena table.Arena
+	key   []byte // of the member at hand, in the arena
+
+	changes         []keyedChange
+	heads           []pendingHead
+	headsOut, log   stage.IndexChunk
+	fresh, firstKey int64
+	tally           Tally
+
+	batch        *changeBatch
+	segment      *stage.SegmentEncoder
+	bulk         *bulkEncoder
+	export, side *writer.Encoder
+	renderer     renderer
+	encoded      []byte
+}
+
+type pendingHead struct {
+	key   []byte
+	head  diff.Head
+	print stage.Fingerprint
+}
+
+func newOutput(files *stage.Files, shape *Shape) *output {
+	return &output{files: files, shape: shape, tasks: make([]task, files.Threads)}
+}
+
+// run does the work of each span, then writes what it produced.
+func (o *output) run(ctx context.Context, spans []stage.Span, work func(worker int, t *task, span stage.Span) error) error {
+	return parallel.Each(ctx, o.files.Threads, len(spans), func(worker, i int) error {
+		t := &o.tasks[worker]
+		if t.out == nil {
+			t.prepare(ctx, o)
+		}
+		t.span, t.fresh = i, 0
+		t.arena.Reset()
+		err := work(worker, t, spans[i])
+		if err == nil {
+			err = t.flush(true)
+		}
+		if err != nil {
+			o.keyTurns.Fail(i)
+			o.writeTurns.Fail(i)
+		}
+		return err
+	})
+}
+
+func (t *task) prepare(ctx context.Context, o *output) {
+	t.out, t.ctx, t.batch, t.bulk, t.renderer.shape = o, ctx, o.shape.newChangeBatch(), o.bulks.newEncoder(), o.shape
+	t.tally.Earliest = diff.Open
+	if o.segment != nil {
+		t.segment = o.segment.NewEncoder()
+	}
+	if o.export != nil {
+		t.export = o.export.NewEncoder()
+	}
+	if o.side != nil {
+		t.side = o.side.NewEncoder()
+	}
+}
+
+// total returns the sum of the workers' tallies.
+func (o *output) total() Tally {
+	sum := Tally{Earliest: diff.Open}
+	for i := range o.tasks {
+		if o.tasks[i].out != nil {
+			sum.Add(o.tasks[i].tally)
+		}
+	}
+	return sum
+}
+
+func (t *task) newKey() int64 {
+	t.fresh++
+	return provisional + t.fresh - 1
+}
+
+func (t *task) resolve(key int64) int64 {
+	if key >= provisional {
+		return key - provisional + t.firstKey
+	}
+	return key
+}
+
+func (t *task) emit(c *diff.Change) { t.changes = append(t.changes, keyedChange{t.key, *c}) }
+
+// insertAll emits a whole member.
+func (t *task) insertAll(key []byte, m *diff.Member) error {
+	t.key = t.arena.Keep(key)
+	for i := range m.Versions {
+		t.changes = append(t.changes, keyedChange{t.key, diff.Change{Op: diff.Insert, Version: m.Versions[i], Durable: m.Durable}})
+		if len(t.changes) >= t.mostChanges() {
+			if err := t.flush(false); err != nil {
+				return err
+			}
+		}
+	}
+	return t.flushIfFull()
+}
+
+// putHead records the head of the member at hand. Only live members can match a row.
+func (t *task) putHead(head *diff.Head) {
+	var print stage.Fingerprint
+	if head.Count > 0 && head.Live() {
+		print = t.out.shape.Rules.Fingerprint(head.Row, (*table.Row)(&t.encoded))
+	}
+	t.heads = append(t.heads, pendingHead{t.key, *head, print})
+}
+
+func (t *task) mostChanges() int { return max(4, int(t.out.files.SpanSize()/48)) }
+
+func (t *task) full() bool {
+	return len(t.changes) >= t.mostChanges() || int64(t.arena.Size()) >= 4*t.out.files.SpanSize()
+}
+
+// flushIfFull bounds the memory of a span that turns out large. Call it between members.
+func (t *task) flushIfFull() error {
+	if !t.full() {
+		return nil
+	}
+	defer t.arena.Reset()
+	return t.flush(false)
+}
+
+// flush writes what the span has produced so far. Unless it is the last time, the span
+// keeps its turns.
+func (t *task) flush(last bool) error {
+	o := t.out
+	if err := context.Cause(t.ctx); err != nil {
+		return err
+	}
+	if err := o.keyTurns.Wait(t.span); err != nil {
+		return err
+	}
+	if t.firstKey = o.nextKey; last {
+		o.nextKey += t.fresh
+		o.keyTurns.Pass(t.span)
+	}
+	if err := t.encode(); err != nil {
+		return err
+	}
+	if err := o.writeTurns.Wait(t.span); err != nil {
+		return err
+	}
+	if err := t.commit(); err != nil || !last {
+		return err
+	}
+	o.writeTurns.Pass(t.span)
+	return nil
+}
+
+func (t *task) encode() error {
+	const rowsAtOnce = 512
+	resolve := t.resolve
+	for changes := range slices.Chunk(t.changes, rowsAtOnce) {
+		t.batch.fill(changes, resolve)
+		err := t.bulk.encode(t.batch.vectors)
+		if err == nil && t.segment != nil {
+			err = t.segment.Append(t.batch.vectors)
+		}
+		if err == nil && t.export != nil {
+			err = t.export.Encode(t.renderer.reset().render(t.batch.vectors, t.out.shape.places(), false))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for i := range t.heads {
+		p := &t.heads[i]
+		p.head.SK, p.head.Previous, p.head.Durable = t.resolve(p.head.SK), t.resolve(p.head.Previous), t.resolve(p.head.Durable)
+		t.encoded = p.head.Append(t.encoded[:0])
+		t.headsOut.Add(p.key, nil, t.encoded, p.print)
+	}
+	t.changes, t.heads = t.changes[:0], t.heads[:0]
+	if t.segment != nil {
+		return t.segment.Encode()
+	}
+	return nil
+}
+
+func (t *task) commit() error {
+	o, err := t.out, t.bulk.commit()
+	if err == nil && t.segment != nil {
+		err = t.segment.Commit()
+	}
+	for _, encoder := range []*writer.Encoder{t.export, t.side} {
+		if err == nil && encoder != nil {
+			err = encoder.Commit()
+		}
+	}
+	if err == nil && o.heads != nil {
+		err = o.heads.Write(&t.headsOut)
+	}
+	if err == nil && o.log != nil {
+		err = o.log.Write(&t.log)
+	}
+	return err
+}

@@ -1,0 +1,222 @@
+package stage
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/starload/starload/table"
+)
+
+const (
+	extent     = 16 << 10 // bytes under one checksum
+	smallFile  = 1 << 20  // up to here a file is read whole, and needs no list of checksums
+	sumsSuffix = ".sums"
+)
+
+// Ref names an immutable file of the state.
+type Ref struct {
+	Name string `json:"name"`
+	Size int64  `json:"size"`
+	Sum  uint64 `json:"sum"` // of the checksums of its extents
+}
+
+// DamageError says that a file of the state is not as it was written.
+type DamageError struct{ Path, Problem string }
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("the state is damaged: %s %s. Restore that file from a backup, or see what `starload verify` advises", e.Path, e.Problem)
+}
+
+// Writer writes a file of the state.
+type Writer struct {
+	files   *Files
+	out     *Output
+	ref     Ref
+	pending []byte // not yet written; always starts an extent
+	sums    []byte
+}
+
+// writeUnit is large and aligned, which lets the kernel cache it in few, large pages.
+const writeUnit = 256 << 10
+
+func (w *Writer) Write(p []byte) (int, error) {
+	size := len(p)
+	w.ref.Size += int64(size)
+	for len(p) > 0 {
+		n := len(p) / writeUnit * writeUnit
+		var err error
+		if len(w.pending) == 0 && n > 0 {
+			err = w.emit(p[:n])
+		} else {
+			n = min(len(p), writeUnit-len(w.pending))
+			if w.pending = append(w.pending, p[:n]...); len(w.pending) == writeUnit {
+				err, w.pending = w.emit(w.pending), w.pending[:0]
+			}
+		}
+		if err != nil {
+			return 0, err
+		}
+		p = p[n:]
+	}
+	return size, nil
+}
+
+func (w *Writer) emit(p []byte) error {
+	w.sums = appendSums(w.sums, p)
+	_, err := w.out.Write(p)
+	return err
+}
+
+func appendSums(sums, data []byte) []byte {
+	for ; len(data) > 0; data = data[min(len(data), extent):] {
+		sums = binary.LittleEndian.AppendUint64(sums, xxh3.Hash(data[:min(len(data), extent)]))
+	}
+	return sums
+}
+
+// Size returns the bytes written so far.
+func (w *Writer) Size() int64 { return w.ref.Size }
+
+// Finish closes the file.
+func (w *Writer) Finish() (Ref, error) {
+	if err := errors.Join(w.emit(w.pending), w.out.Close()); err != nil {
+		return Ref{}, err
+	}
+	w.ref.Sum = xxh3.Hash(w.sums)
+	if w.ref.Size <= smallFile {
+		return w.ref, nil
+	}
+	return w.ref, w.files.outputs.WriteFile(w.files.path(w.ref.Name+sumsSuffix), w.sums)
+}
+
+// Reader reads a file of the state, and checks every byte before it is used. Several
+// goroutines may share it.
+type Reader struct {
+	path string
+	size int64
+	data []byte // the whole file, if it is small
+	file File
+	sums []byte // nil for a temporary file
+}
+
+func openChecked(fsys FS, path string, ref Ref) (*Reader, error) {
+	r := &Reader{path: path, size: ref.Size}
+	if ref.Size <= smallFile {
+		data, err := ReadFile(fsys, path)
+		if err != nil {
+			return nil, missing(path, err)
+		}
+		if int64(len(data)) != ref.Size || xxh3.Hash(appendSums(nil, data)) != ref.Sum {
+			return nil, &DamageError{path, "does not match its checksum"}
+		}
+		r.data = data
+		return r, nil
+	}
+	var err error
+	if r.sums, err = ReadFile(fsys, path+sumsSuffix); err != nil {
+		return nil, missing(path+sumsSuffix, err)
+	}
+	if xxh3.Hash(r.sums) != ref.Sum {
+		return nil, &DamageError{path + sumsSuffix, "does not match its checksum"}
+	}
+	if r.file, err = fsys.Open(path); err != nil {
+		return nil, missing(path, err)
+	}
+	info, err := r.file.Stat()
+	if err == nil && info.Size() != ref.Size {
+		err = &DamageError{path, fmt.Sprintf("has %d bytes and should have %d", info.Size(), ref.Size)}
+	}
+	if err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func missing(path string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return &DamageError{path, "is missing"}
+	}
+	return err
+}
+
+// Close frees the file.
+func (r *Reader) Close() {
+	if r != nil && r.file != nil {
+		_ = r.file.Close() // nothing was written that could be lost
+	}
+}
+
+// Window is one goroutine's buffered view of a Reader.
+type Window struct {
+	reader *Reader
+	start  int64
+	buffer []byte
+	ahead  int // bytes to read beyond what is asked for; grows while reads are sequential
+}
+
+// Window returns a new view.
+func (r *Reader) Window() *Window { return &Window{reader: r} }
+
+// Slice returns at least n bytes from offset, valid until the next call.
+func (w *Window) Slice(offset int64, n int) ([]byte, error) {
+	const maxAhead = 64 << 10
+	r := w.reader
+	if offset < 0 || offset+int64(n) > r.size {
+		return nil, io.ErrUnexpectedEOF
+	}
+	if r.file == nil {
+		return r.data[offset:], nil
+	}
+	held := w.start + int64(len(w.buffer))
+	if offset >= w.start && offset+int64(n) <= held {
+		return w.buffer[offset-w.start:], nil
+	}
+	start, end, kept := offset, offset+int64(n), 0
+	if offset >= w.start && offset <= held {
+		w.ahead = min(max(2*w.ahead, extent), maxAhead)
+		kept = copy(w.buffer, w.buffer[offset-w.start:])
+	} else if w.ahead = 0; r.sums != nil {
+		start &^= extent - 1
+	}
+	end = min((end+int64(w.ahead)+extent-1)&^(extent-1), r.size)
+	w.start, w.buffer = start, table.Resize(w.buffer, int(end-start))
+	if err := r.read(w.buffer[kept:], start+int64(kept)); err != nil {
+		w.start, w.buffer = 0, w.buffer[:0]
+		return nil, err
+	}
+	return w.buffer[offset-start:], nil
+}
+
+// read fills p, which covers whole extents.
+func (r *Reader) read(p []byte, offset int64) error {
+	if n, err := r.file.ReadAt(p, offset); n < len(p) {
+		return err
+	}
+	for ; r.sums != nil && len(p) > 0; offset += extent {
+		n := min(len(p), extent)
+		if xxh3.Hash(p[:n]) != binary.LittleEndian.Uint64(r.sums[offset/extent*8:]) {
+			return &DamageError{r.path, fmt.Sprintf("does not match its checksum near byte %d", offset)}
+		}
+		p = p[n:]
+	}
+	return nil
+}
+
+// ReadAt implements io.ReaderAt, for the Arrow and Parquet libraries.
+func (w *Window) ReadAt(p []byte, offset int64) (int, error) {
+	n := int(max(0, min(int64(len(p)), w.reader.size-offset)))
+	data, err := w.Slice(offset, n)
+	if err != nil {
+		return 0, err
+	}
+	if copy(p, data[:n]) < len(p) {
+		return n, io.EOF
+	}
+	return n, nil
+}

@@ -1,0 +1,15 @@
+//go:build !purego
+
+#include "textflag.h"
+
+// func prefetch(address unsafe.Pointer, lines int)
+TEXT ·prefetch(SB), NOSPLIT, $0-16
+	MOVQ address+0(FP), AX
+	MOVQ lines+8(FP), CX
+
+loop:
+	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	DECQ       CX
+	JG         loop
+	RET

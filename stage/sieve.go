@@ -1,0 +1,241 @@
+package stage
+
+import (
+	"context"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// Sieve tells which rows of a drop an index already holds, by their fingerprints, so
+// that only the others are sorted. Its cost does not depend on the type of the key.
+//
+// If its hash table fits in memory, rows are answered as they come. Otherwise both
+// sides' fingerprints are spilled to partitions that are joined one by one, and the
+// answers come after Settle.
+type Sieve struct {
+	index      *Index
+	live, seen Bits
+	table      printTable
+	release    func()
+
+	stored, asked *partitions // nil while answers are immediate
+	mutex         sync.Mutex
+	passed        map[int]Bits // by block, the rows that were not found
+}
+
+// slot keeps 96 bits of a fingerprint; its position stands for most of the other 32.
+type slot struct {
+	tagged uint64 // 32 bits of the fingerprint, then the ordinal plus 1
+	low    uint64
+}
+
+type printTable []slot
+
+// MaxSieve is the most records that a sieve can number.
+const MaxSieve = 1<<32 - 2
+
+func slotsFor(records int64) int64 { return records + records/2 + 64 }
+
+func (t printTable) home(f Fingerprint) int {
+	high, _ := bits.Mul64(f.Hi, uint64(len(t)))
+	return int(high)
+}
+
+func (t printTable) prefetch(prints []Fingerprint) {
+	for _, f := range prints {
+		prefetch(unsafe.Pointer(&t[t.home(f)]), 1)
+	}
+}
+
+func (t printTable) insert(f Fingerprint, ordinal int64) {
+	for i := t.home(f); ; i++ {
+		if i == len(t) {
+			i = 0
+		}
+		if atomic.LoadUint64(&t[i].tagged) == 0 && atomic.CompareAndSwapUint64(&t[i].tagged, 0, f.Hi<<32|uint64(ordinal+1)) {
+			t[i].low = f.Lo
+			return
+		}
+	}
+}
+
+func (t printTable) find(f Fingerprint) int64 {
+	for i := t.home(f); ; i++ {
+		if i == len(t) {
+			i = 0
+		}
+		if s := t[i]; s.tagged == 0 || s.low == f.Lo && s.tagged>>32 == uint64(uint32(f.Hi)) {
+			return int64(uint32(s.tagged)) - 1
+		}
+	}
+}
+
+// NewSieve loads the fingerprints of the records that are not superseded, of which
+// there are at most live, using up to the given bytes of memory.
+func (x *Index) NewSieve(ctx context.Context, live, memory int64) (*Sieve, error) {
+	dead, err := x.superseded(0)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sieve{index: x, live: NewBits(x.Count), seen: NewBits(x.Count), release: func() {}}
+	if size := slotsFor(live) * int64(unsafe.Sizeof(slot{})); size <= memory {
+		s.allocate(live)
+	} else {
+		count := int(size/min(memory, 32<<20)) + 1
+		s.stored, s.asked, s.passed = newPartitions(x.files, count), newPartitions(x.files, count), map[int]Bits{}
+	}
+	windows := make([]Window, x.files.Threads)
+	err = x.eachStretch(ctx, func(worker, layer int, from, to int64) error {
+		if windows[worker].reader != x.prints[layer] {
+			windows[worker] = Window{reader: x.prints[layer], buffer: windows[worker].buffer[:0]}
+		}
+		data, err := windows[worker].Slice(from*fingerprintSize, int(to-from)*fingerprintSize)
+		for first, end := x.firsts[layer]+from, x.firsts[layer]+to; first < end && err == nil; {
+			// Up to the end of a word of the bit sets.
+			var prints [64]Fingerprint
+			var ordinals [64]int64
+			n, word, alive := 0, first>>6, uint64(0)
+			for ; first < end && first>>6 == word; first, data = first+1, data[fingerprintSize:] {
+				if prints[n] = readFingerprint(data); prints[n] != (Fingerprint{}) && !dead.Has(first) {
+					ordinals[n], alive = first, alive|1<<(first&63)
+					n++
+				}
+			}
+			atomic.OrUint64(&s.live[word], alive)
+			err = s.store(worker, prints[:n], ordinals[:n])
+		}
+		return err
+	})
+	if err == nil && s.stored != nil {
+		err = s.stored.flush()
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Sieve) allocate(records int64) {
+	var memory []byte
+	memory, s.release = allocate(int(slotsFor(records)) * int(unsafe.Sizeof(slot{})))
+	s.table = view[slot](memory)
+}
+
+func (s *Sieve) store(worker int, prints []Fingerprint, ordinals []int64) error {
+	if s.stored != nil {
+		return s.stored.add(worker, prints, ordinals)
+	}
+	s.insert(prints, ordinals)
+	return nil
+}
+
+func (s *Sieve) insert(prints []Fingerprint, ordinals []int64) {
+	s.table.prefetch(prints)
+	for i, f := range prints {
+		s.table.insert(f, ordinals[i])
+	}
+}
+
+// Immediate reports whether to call Probe, or else Defer, Settle and Passed.
+func (s *Sieve) Immediate() bool { return s.stored == nil }
+
+// Probe sets found[i] for each fingerprint that the index holds, and clears the others.
+func (s *Sieve) Probe(prints []Fingerprint, found []bool) {
+	s.table.prefetch(prints)
+	var ordinals [128]int64
+	for ; len(prints) > 0; prints, found = prints[min(len(prints), len(ordinals)):], found[min(len(prints), len(ordinals)):] {
+		group := prints[:min(len(prints), len(ordinals))]
+		for i, f := range group {
+			ordinals[i] = s.table.find(f)
+			found[i] = ordinals[i] >= 0
+		}
+		for _, ordinal := range ordinals[:len(group)] {
+			if ordinal >= 0 {
+				s.seen.Add(ordinal)
+			}
+		}
+	}
+}
+
+// blockShift splits a position into its block and its row there.
+const blockShift = 16
+
+// Position orders the rows of a drop.
+func Position(block, row int) int64 { return int64(block)<<blockShift | int64(row) }
+
+// BlockOf returns the block of a position.
+func BlockOf(position int64) int { return int(position >> blockShift) }
+
+// Defer asks about rows of one block, of the given length, at the given positions.
+func (s *Sieve) Defer(worker, blockRows int, prints []Fingerprint, positions []int64) error {
+	s.mutex.Lock()
+	if block := BlockOf(positions[0]); s.passed[block] == nil {
+		s.passed[block] = NewBits(int64(blockRows))
+	}
+	s.mutex.Unlock()
+	return s.asked.add(worker, prints, positions)
+}
+
+// Settle answers what was deferred.
+func (s *Sieve) Settle(ctx context.Context) error {
+	if err := s.asked.flush(); err != nil {
+		return err
+	}
+	var most int64
+	for _, p := range s.stored.parts {
+		most = max(most, p.count())
+	}
+	s.allocate(most)
+	defer s.FreeTable()
+	for i := range s.stored.parts {
+		clear(s.table)
+		if err := s.stored.each(ctx, i, s.insert); err != nil {
+			return err
+		}
+		err := s.asked.each(ctx, i, func(prints []Fingerprint, positions []int64) {
+			var found [partitionGroup]bool
+			s.Probe(prints, found[:])
+			for j, position := range positions {
+				if !found[j] {
+					s.passed[BlockOf(position)].Add(position & (1<<blockShift - 1))
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Passed returns the deferred rows of a block that the index does not hold.
+func (s *Sieve) Passed(block int) Bits { return s.passed[block] }
+
+// Seen returns the records that some row matched.
+func (s *Sieve) Seen() Bits { return s.seen }
+
+// Unseen returns the live records that no row matched. Call it once.
+func (s *Sieve) Unseen() Bits {
+	for i, word := range s.seen {
+		s.live[i] &^= word
+	}
+	return s.live
+}
+
+// FreeTable gives back the hash table once there is nothing left to probe.
+func (s *Sieve) FreeTable() {
+	s.release()
+	s.table, s.release = nil, func() {}
+}
+
+// Close frees the sieve's memory and files.
+func (s *Sieve) Close() {
+	s.FreeTable()
+	if s.stored != nil {
+		s.stored.close()
+		s.asked.close()
+	}
+}

@@ -1,0 +1,210 @@
+package stage
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/starload/starload/internal/parallel"
+)
+
+// Sorter is an external sort. Each worker fills a buffer of its own, which is sorted
+// and spilled as a run when full.
+type Sorter struct {
+	files   *Files
+	size    int
+	buffers []sortBuffer
+
+	mutex sync.Mutex
+	runs  Runs
+}
+
+// sortBuffer holds records from its start and their entries from its end. The room
+// between is kept as large as the entries, for the radix sort.
+type sortBuffer struct {
+	memory  []byte
+	release func()
+	used    int
+	count   int
+	_       [64]byte // keeps workers off each other's cache lines
+}
+
+const entrySize = int(unsafe.Sizeof(entry{}))
+
+// NewSorter returns a sorter that holds up to the given bytes in memory.
+func (f *Files) NewSorter(memory int64) *Sorter {
+	const least, most = 1 << 20, 64 << 20 // larger buffers only miss the cache more
+	size := int(min(max(memory/int64(f.Threads), least), most))
+	if f.Grain > 0 {
+		size = f.Grain * 16
+	}
+	return &Sorter{files: f, size: size, buffers: make([]sortBuffer, f.Threads)}
+}
+
+// Add copies a record into the sorter.
+func (s *Sorter) Add(worker int, key, rank, value []byte) error {
+	b := &s.buffers[worker]
+	need := recordHead + len(key) + len(rank) + len(value) + 2*entrySize
+	if b.used+2*entrySize*b.count+need > len(b.memory) {
+		if err := s.flush(b, false); err != nil {
+			return err
+		}
+		if need > len(b.memory) {
+			b.free()
+			b.memory, b.release = allocate((max(s.size, need) + entrySize) &^ (entrySize - 1))
+		}
+	}
+	record := appendRecord(b.memory[b.used:b.used], key, rank, value)
+	b.count++
+	*(*entry)(unsafe.Pointer(&b.memory[len(b.memory)-entrySize*b.count])) = entry{prefixOf(record[recordHead : len(record)-len(value)]), uint64(b.used)}
+	b.used += len(record)
+	return nil
+}
+
+func (b *sortBuffer) free() {
+	if b.release != nil {
+		b.release()
+	}
+	b.memory, b.release = nil, nil
+}
+
+// flush turns a buffer into a run. A worker's last run stays in memory if it is small.
+func (s *Sorter) flush(b *sortBuffer, last bool) error {
+	if b.count == 0 {
+		return nil
+	}
+	both := view[entry](b.memory[len(b.memory)-2*entrySize*b.count:])
+	spare, entries := both[:b.count], both[b.count:]
+	slices.Reverse(entries)
+	sortEntries(b.memory, entries, spare, 0)
+	size := b.used
+	b.used, b.count = 0, 0
+	return s.writeRun(size, last && size <= s.size/8, func(add func([]byte) error) error {
+		for start := 0; start < len(entries); start += 32 {
+			group := entries[start:min(start+32, len(entries))]
+			for _, e := range group {
+				prefetch(unsafe.Pointer(&b.memory[e.offset]), 3)
+			}
+			for _, e := range group {
+				_, _, end := measure(b.memory[e.offset:])
+				if err := add(b.memory[e.offset : e.offset+uint64(end)]); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Sorter) writeRun(size int, inMemory bool, fill func(add func(record []byte) error) error) error {
+	run := &Run{reader: &Reader{}}
+	var memory *bytes.Buffer
+	w := newRunWriter(nil, s.files.Limits)
+	if inMemory {
+		memory = bytes.NewBuffer(make([]byte, 0, size))
+		w.out = memory
+	} else {
+		var err error
+		if run.reader, err = s.files.createTemporary(); err != nil {
+			return err
+		}
+		w.out = run.reader.file
+	}
+	s.mutex.Lock()
+	s.runs = append(s.runs, run)
+	s.mutex.Unlock()
+	pending := make([]byte, 0, min(size, writeUnit))
+	err := fill(func(record []byte) (err error) {
+		if len(pending)+len(record) > cap(pending) {
+			err, pending = w.write(pending), pending[:0]
+		}
+		pending = append(pending, record...)
+		return err
+	})
+	if err == nil {
+		err = w.write(pending)
+	}
+	run.marks, run.size, run.count, run.reader.size = w.marks, w.size, w.count, w.size
+	if inMemory {
+		run.reader.data = memory.Bytes()
+	}
+	return err
+}
+
+// createTemporary returns an empty file that is written directly and read without checksums.
+func (f *Files) createTemporary() (*Reader, error) {
+	path := f.path(f.newName("spill"))
+	file, err := f.fs.Create(path, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{path: path, file: file}, nil
+}
+
+func (f *Files) removeTemporary(r *Reader) {
+	if r != nil && r.file != nil {
+		r.Close()
+		_ = f.fs.RemoveAll(r.path) // the next sweep tries again
+	}
+}
+
+// Finish frees the buffers and returns the runs, which are valid until Close. More
+// records may be added afterwards.
+func (s *Sorter) Finish(ctx context.Context) (Runs, error) {
+	const fanIn = 64
+	err := parallel.Each(ctx, s.files.Threads, len(s.buffers), func(_, i int) error {
+		defer s.buffers[i].free()
+		return s.flush(&s.buffers[i], true)
+	})
+	for err == nil && len(s.runs) > fanIn {
+		old := s.runs
+		s.runs = nil
+		groups := slices.Collect(slices.Chunk(old, min(fanIn, max(2, len(old)/(fanIn/4)))))
+		err = parallel.Each(ctx, s.files.Threads, len(groups), func(_, i int) error {
+			defer s.remove(groups[i])
+			return s.mergeRuns(ctx, groups[i])
+		})
+		s.remove(old)
+	}
+	return s.runs, err
+}
+
+func (s *Sorter) mergeRuns(ctx context.Context, runs Runs) error {
+	m := runs.NewMerger()
+	return s.writeRun(writeUnit, false, func(add func([]byte) error) error {
+		err := m.Enter(Span{})
+		for n := 0; err == nil && m.Valid; n++ {
+			if n%4096 == 0 && ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			if err = add(m.heap[0].record); err == nil {
+				err = m.Next()
+			}
+		}
+		return err
+	})
+}
+
+func (s *Sorter) remove(runs Runs) {
+	for _, run := range runs {
+		s.files.removeTemporary(run.reader)
+		*run = Run{}
+	}
+}
+
+// Close frees the sorter's memory and files.
+func (s *Sorter) Close() {
+	for i := range s.buffers {
+		s.buffers[i].free()
+	}
+	s.remove(s.runs)
+	s.runs = nil
+}
+
+// view reads aligned memory as a slice of another type that holds no pointers.
+func view[T any](memory []byte) []T {
+	var zero T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)/int(unsafe.Sizeof(zero)))
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package stage
+
+func startWriteBack(File, int64, int64) {}
+
+func allocate(size int) (memory []byte, release func()) { return make([]byte, size), func() {} }
