@@ -84,7 +84,8 @@ func fromText(x *node, to target) *node {
 			}
 		}
 		if err := reader.ParseValue(text, &s.value); err != nil {
-			f.fail(i, "cannot cast %s to %s%s: %s", f.args[0].show(i), to.name, advice, shorten(err.Error(), 300))
+			cause, _, _ := strings.Cut(err.Error(), ": ") // the rest names options of a source
+			f.fail(i, "cannot cast %s to %s%s: %s; test the text first with ? :, or give the source column a type", f.args[0].show(i), to.name, advice, shorten(cause, 200))
 			s.value.Reset()
 			s.value.AppendNull()
 		}
