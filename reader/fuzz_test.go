@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -39,37 +40,58 @@ func FuzzDelimited(f *testing.F) {
 	for _, seed := range []string{"1,2\n", "\"a\"\"b\",\"c\nd\"\r\n,\n", "a\"b, \"c\" \r", "\"x\"y,z\n\"", strings.Repeat("\"é,\",\"\"\"\"\n", 20)} {
 		f.Add(seed, uint8(3))
 	}
-	spec := parseSpec(f, "a; b", "header: false, delimiter: ',', trim: false")
-	f.Fuzz(func(t *testing.T, content string, chunkSize uint8) {
-		content = "x,y\n" + content
-		got := readInAnyChunks(t, "f.csv", content, spec, chunkSize)
+	f.Fuzz(checkDelimited)
+}
 
-		// A long separator keeps the vector scan out, so this compares it with the tolerant path.
-		if long := *spec; !strings.Contains(content, "~") && got.err == nil {
-			long.Delimiter = ",~"
-			tolerant := readText(t, "f.csv", strings.ReplaceAll(content, ",", ",~"), &long, 0)
-			requireSame(t, "the tolerant path", outcome{rows: strings.Split(strings.ReplaceAll(tolerant.String(), ",~", ","), "\n")}, got)
-		}
-
-		// encoding/csv rewrites CRs, and knows nothing of padding before a quote.
-		standard := csv.NewReader(strings.NewReader(content))
-		records, err := standard.ReadAll()
-		if err != nil || strings.Contains(content, "\r") || !utf8.ValidString(content) {
-			return
-		}
-		var want []string
-		for _, r := range records {
-			if !isBlankLine([]byte(r[0] + r[1])) {
-				for i := range r {
-					if r[i] == "" {
-						r[i] = "NULL"
-					}
+func TestRandomDelimited(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	dialects := parseSpec(t, "a; b", `escape: '\', comment: '#'`)
+	for range 5000 {
+		content, end := "", pick(random, "\n", "\n", "\r\n", "\r")
+		for range random.IntN(8) {
+			for _, after := range []string{",", end} {
+				content += pick(random, "", "a", "b", " ", "é ", `""`, `"a"`, `""""`, `",`+end+`"`, `" x"""`) + after
+				if random.IntN(20) == 0 {
+					content += pick(random, `"`, "\r", "\n", ",", " ", `\`, "#")
 				}
-				want = append(want, strings.Join(r, "|"))
 			}
 		}
-		requireSame(t, "against encoding/csv", outcome{rows: withoutLines(got), err: got.err}, outcome{rows: want})
-	})
+		chunkSize := uint8(random.IntN(30))
+		checkDelimited(t, content, chunkSize)
+		readInAnyChunks(t, "f.csv", "a,b\n"+content, dialects, chunkSize)
+	}
+}
+
+func checkDelimited(t *testing.T, content string, chunkSize uint8) {
+	spec := &Spec{Columns: []Column{{Name: "a"}, {Name: "b"}}, Header: new(bool), Delimiter: ",", Trim: new(bool)}
+	content = "x,y\n" + content
+	got := readInAnyChunks(t, "f.csv", content, spec, chunkSize)
+
+	// A long separator keeps the vector scan out, so this compares it with the tolerant path.
+	if long := *spec; !strings.Contains(content, "~") && got.err == nil {
+		long.Delimiter = ",~"
+		tolerant := readText(t, "f.csv", strings.ReplaceAll(content, ",", ",~"), &long, 0)
+		requireSame(t, "the tolerant path", outcome{rows: strings.Split(strings.ReplaceAll(tolerant.String(), ",~", ","), "\n")}, got)
+	}
+
+	// encoding/csv rewrites CRs, and knows nothing of padding before a quote.
+	standard := csv.NewReader(strings.NewReader(content))
+	records, err := standard.ReadAll()
+	if err != nil || strings.Contains(content, "\r") || !utf8.ValidString(content) {
+		return
+	}
+	var want []string
+	for _, r := range records {
+		if !isBlankLine([]byte(r[0] + r[1])) {
+			for i := range r {
+				if r[i] == "" {
+					r[i] = "NULL"
+				}
+			}
+			want = append(want, strings.Join(r, "|"))
+		}
+	}
+	requireSame(t, "against encoding/csv", outcome{rows: withoutLines(got), err: got.err}, outcome{rows: want})
 }
 
 // FuzzKernels checks that each fast path takes only what the parser reads alike and spells back.

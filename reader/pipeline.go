@@ -99,16 +99,16 @@ type worker struct {
 // readRecords reads what follows the header. The file is nil unless the text is all of it.
 func (s *session) readRecords(b *binding, l *layout, t *text, file *inputFile) error {
 	p := &pipeline{session: s, binding: b, layout: l, text: t, line: t.line}
-	threads := s.Threads
+	threads, size := s.Threads, s.ChunkSize
 	if t.whole {
-		threads = min(threads, len(t.head)/s.ChunkSize+1)
+		threads, size = min(threads, len(t.head)/size+1), min(size, len(t.head)+1)
 	}
 	if file != nil && t.verbatim && !t.whole && s.ChunkSize%pieceSize == 0 {
 		rowSize := len(t.head) / (countLines(t.head) + 1)
 		p.file, file.sum = file, checksum{}
 		p.chunks = &fileChunker{boundary: l.boundary, size: s.ChunkSize, overlap: min(max(4<<10, 16*rowSize), s.ChunkSize), file: file, body: t.offset}
 	} else {
-		p.chunks = &streamChunker{boundary: l.boundary, size: s.ChunkSize, source: t.reader()}
+		p.chunks = &streamChunker{boundary: l.boundary, size: size, source: t.reader()}
 	}
 	return s.runWorkers(threads, p.work)
 }

@@ -119,7 +119,7 @@ func (t *text) pipe(r io.Reader) { t.head, t.whole, t.rest, t.verbatim = nil, fa
 // fill tops up the head.
 func (t *text) fill() (err error) {
 	for !t.whole && len(t.head) < headBytes {
-		t.head, err = readMore(t.head, t.rest, min(max(3*len(t.head), 64<<10), headBytes-len(t.head)))
+		t.head, err = readMore(t.head, t.rest, min(max(3*len(t.head), 4<<10), headBytes-len(t.head)))
 		if t.whole = errors.Is(err, io.EOF); err != nil && !t.whole {
 			return err
 		}
