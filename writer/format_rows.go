@@ -119,10 +119,14 @@ func fill(buf []byte, ends []int, same []byte) {
 // copyText copies src[start:end] to buf[at:] and returns where it ends there.
 func copyText(buf []byte, at int, src []byte, start, end int) int {
 	if end-start <= stride && start+stride <= len(src) {
-		to, from := (*[stride]byte)(buf[at:]), (*[stride]byte)(src[start:])
-		*(*[16]byte)(to[:]) = [16]byte(from[:])
-		*(*[16]byte)(to[16:]) = [16]byte(from[16:])
+		copyStride(buf[at:at+stride], src[start:start+stride])
 		return at + end - start
 	}
 	return at + copy(buf[at:], src[start:end])
+}
+
+// copyStride copies in halves, each of which compiles to one load and one store.
+func copyStride(dst, src []byte) {
+	*(*[stride / 2]byte)(dst) = [stride / 2]byte(src)
+	*(*[stride / 2]byte)(dst[stride/2:]) = [stride / 2]byte(src[stride/2:])
 }

@@ -108,7 +108,13 @@ func (l *textLayout) writerFor(_ int, v *table.Vector) fieldWriter {
 func (l *textLayout) writeText(buf []byte, ends []int, v *table.Vector, first int, hasSpecial bool) {
 	offsets, text := v.Offsets[first:][:len(ends)+1], v.Bytes
 	careful := hasSpecial || l.keepPadding
-	for i, at := range ends {
+	for i := 0; i < len(ends); i++ {
+		if !careful {
+			if i += copyShortTexts(buf, ends[i:], text, offsets[i:]); i == len(ends) {
+				break
+			}
+		}
+		at := ends[i]
 		switch start, end := int(offsets[i]), int(offsets[i+1]); {
 		case start == end && v.IsNull(first+i):
 			ends[i] += copy(buf[at:], l.null)
@@ -120,6 +126,22 @@ func (l *textLayout) writeText(buf []byte, ends []int, v *table.Vector, first in
 			ends[i] = copyText(buf, at, text, start, end)
 		}
 	}
+}
+
+// copyShortTexts writes values until it meets one that is empty or long, and returns
+// how many it wrote. It makes no calls, so its variables stay in registers.
+func copyShortTexts(buf []byte, ends []int, text []byte, offsets []int32) int {
+	offsets = offsets[:len(ends)+1]
+	for i, at := range ends {
+		start := int(offsets[i])
+		size := int(offsets[i+1]) - start
+		if uint(size-1) >= stride || start+stride > len(text) {
+			return i
+		}
+		copyStride(buf[at:at+stride], text[start:start+stride])
+		ends[i] = at + size
+	}
+	return len(ends)
 }
 
 func writeIntegers(buf []byte, ends []int, v *table.Vector, first int) {

@@ -54,6 +54,9 @@ var postgres = &dialect{
 		s.tellClient(`\set ON_ERROR_STOP on`, `\set QUIET on`, `\encoding UTF8`)
 		s.add("BEGIN ISOLATION LEVEL READ COMMITTED")
 		s.add("SET LOCAL client_min_messages = warning; SET LOCAL jit = off; SET LOCAL work_mem = '64MB'; SET LOCAL maintenance_work_mem = '256MB'")
+		// Files come in key order, so their rows are cheap to find by index. At the usual
+		// cost of 4, the planner scans a table of millions to change one row in fifty.
+		s.add("SET LOCAL random_page_cost = 1.1")
 		postgresDo(s, "PERFORM pg_advisory_xact_lock(hashtext('%s'));", Ledger)
 	},
 	commit: recordAndCommit,

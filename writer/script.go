@@ -21,8 +21,8 @@ const FailurePrefix = "starload: "
 type Step struct {
 	SQL string // one statement or more; empty if only the database's own client needs the step
 	// File, if not empty, is the bulk file that SQL reads. For PostgreSQL it is the
-	// standard input of COPY. For MySQL, SQL names it. For SQLite, SQL is the start of
-	// an INSERT that lacks only rows of VALUES, the tab-separated fields of each line.
+	// standard input of COPY. For MySQL, SQL names it. For SQLite, SQL is run for each
+	// line, with its tab-separated fields, but for the last, as the parameters.
 	File string
 	// Stop means that SQL is a query, and that if it returns a row, the batch is already
 	// applied and the remaining steps are to be left out.

@@ -49,6 +49,9 @@ func (l *stagedLoad) unexpectedRows() string {
 func (s *script) stageLoads(t *tableChange) {
 	for i, load := range t.Loads {
 		l := &stagedLoad{Load: load, table: t, schema: load.fileSchema()}
+		if l.Op == Insert {
+			l.Affects = l.File.Rows
+		}
 		for c, f := range l.schema {
 			value := "s." + stageColumn(c)
 			if s.readStaged != nil {

@@ -14,8 +14,12 @@ const (
 )
 
 func shellStopIfApplied(s *script) {
+	// The lines are equally long, so that a client that has just finished with one finds
+	// nothing more to read if the next client has already written the other.
+	skip := ".print " + s.appliedNote()
+	proceed := fmt.Sprintf("%-*s", len(skip), ".read "+changesFile)
 	s.steps = append(s.steps, Step{SQL: "SELECT 1 WHERE " + s.isApplied(), Stop: true, printed: fmt.Sprintf(
-		".once %s\nSELECT CASE WHEN %s\n  THEN '.print %s'\n  ELSE '.read %s' END;\n.read %[1]s", choiceFile, s.isApplied(), s.appliedNote(), changesFile)})
+		".once %s\nSELECT CASE WHEN %s\n  THEN '%s'\n  ELSE '%s' END;\n.read %[1]s", choiceFile, s.isApplied(), skip, proceed)})
 }
 
 func shellPrint(command string) func(s *script) map[string][]byte {

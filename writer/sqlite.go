@@ -51,6 +51,7 @@ var sqlite = &dialect{
 		s.failIfDamaged(l, fmt.Sprintf("lower(hex(sha3(readfile('%s')))) <> '%s'", l.File.Name, l.File.Digest))
 	},
 	stage:  sqliteStage,
+	fill:   sqliteFill,
 	update: updateFrom,
 	delete: func(l *stagedLoad) string {
 		key := doubleQuoted(cmp.Or(l.table.After.PrimaryKey, "_rowid_"))
@@ -103,11 +104,28 @@ func sqliteStage(s *script, l *stagedLoad) {
 	})
 	l.source = s.createTemp(s, s.workName("load"), append(columns, "end_mark NOT NULL CHECK (end_mark = '"+endMark+"')"))
 	s.steps = append(s.steps, Step{
-		SQL:     "INSERT INTO " + l.source + " VALUES ",
+		SQL:     fmt.Sprintf("INSERT INTO %s VALUES (%s'%s')", l.source, strings.Repeat("?, ", len(l.schema)), endMark),
 		File:    l.File.Name,
 		printed: fmt.Sprintf(".mode ascii\n.separator \"\\t\" \"\\n\"\n.import --schema temp %s %s\n.mode list", l.File.Name, l.source),
 	})
 	s.failIfDamaged(l, l.wrongCount(l.source))
+}
+
+// sqliteFill spares a program the temporary table, which only the client cannot do without.
+func sqliteFill(s *script, l *stagedLoad) {
+	values := make([]string, len(l.schema))
+	for i, f := range l.schema {
+		values[i] = sqliteReadStaged(fmt.Sprintf("?%d", i+1), f.Type)
+	}
+	s.steps = append(s.steps, Step{
+		SQL:     fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", l.table.name, strings.Join(l.names, ", "), strings.Join(values, ", ")),
+		File:    l.File.Name,
+		printed: "-- The table's first rows.",
+	})
+	s.forClientOnly(func() {
+		s.stage(s, l)
+		s.applyLoad(l)
+	})
 }
 
 // sqliteWiden rewrites the values, as their text is what the table holds.

@@ -51,7 +51,10 @@ var sqlserver = &dialect{
 		return fmt.Sprintf("CAST(CAST(%s AS nvarchar(max)) + N'.' AS varbinary(max)) = CAST(CAST(%s AS nvarchar(max)) + N'.' AS varbinary(max))", a, b)
 	},
 	readStaged: func(column string, t table.Type) string {
-		if t.Kind == table.Text || bcpFieldOf(t).hostType != "SQLNCHAR" {
+		switch {
+		case t.Kind == table.Text:
+			return "(" + column + " COLLATE DATABASE_DEFAULT)" // or it conflicts with that of an adopted column
+		case bcpFieldOf(t).hostType != "SQLNCHAR":
 			return column
 		}
 		return fmt.Sprintf("CAST(%s AS %s)", column, sqlserverType(t))

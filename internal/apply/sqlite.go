@@ -52,10 +52,14 @@ func sqliteOpener(path, baseDir string) (opener, error) {
 type sqliteConnection struct{ session }
 
 func (c sqliteConnection) load(ctx context.Context, step writer.Step, file *os.File) error {
+	insert, err := c.conn.PrepareContext(ctx, step.SQL)
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
 	// The driver starts a goroutine for each statement that can be cancelled.
 	steady := context.WithoutCancel(ctx)
 	lines := bufio.NewReaderSize(file, 1<<20)
-	var insert *sql.Stmt
 	var fields []any
 	for ctx.Err() == nil {
 		line, err := lines.ReadString('\n')
@@ -66,16 +70,10 @@ func (c sqliteConnection) load(ctx context.Context, step writer.Step, file *os.F
 			return err
 		}
 		fields = fields[:0]
-		for field := range strings.SplitSeq(line[:len(line)-1], "\t") {
+		for field := range strings.SplitSeq(line, "\t") {
 			fields = append(fields, field)
 		}
-		if insert == nil {
-			if insert, err = c.conn.PrepareContext(ctx, step.SQL+"(?"+strings.Repeat(", ?", len(fields)-1)+")"); err != nil {
-				return err
-			}
-			defer insert.Close()
-		}
-		if _, err := insert.ExecContext(steady, fields...); err != nil {
+		if _, err := insert.ExecContext(steady, fields[:len(fields)-1]...); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -120,15 +121,18 @@ func (s *server) start(setupPath, servePath string) (err error) {
 	}
 	defer log.Close()
 	serve.Stdout, serve.Stderr = log, log
-	if err := serve.Start(); err != nil {
-		return err
-	}
-	exited := make(chan struct{})
-	s.process, s.exited = serve.Process, exited
+	started, exited := make(chan error), make(chan struct{})
 	go func() {
+		// The server ends with the thread that starts it, so nothing else may use that thread.
+		runtime.LockOSThread()
+		started <- serve.Start()
 		_ = serve.Wait()
 		close(exited)
 	}()
+	if err := <-started; err != nil {
+		return err
+	}
+	s.process, s.exited = serve.Process, exited
 	for deadline := time.After(2 * time.Minute); !s.ready(s.folder); {
 		select {
 		case <-time.After(20 * time.Millisecond):
