@@ -53,7 +53,8 @@ var sqlserver = &dialect{
 	readStaged: func(column string, t table.Type) string {
 		switch {
 		case t.Kind == table.Text:
-			return "(" + column + " COLLATE DATABASE_DEFAULT)" // or it conflicts with that of an adopted column
+			// Left implicit, the collation could conflict with that of an adopted column.
+			return fmt.Sprintf("CAST(%s AS %s) COLLATE DATABASE_DEFAULT", column, sqlserverType(t))
 		case bcpFieldOf(t).hostType != "SQLNCHAR":
 			return column
 		}
