@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -43,18 +44,20 @@ func (s *session) readParquet(p *Part, content *io.SectionReader) error {
 	}
 	total := file.NumRows()
 	perBatch := int64(s.batchRows(len(columns), size, total))
-	// Each column is read in order, but workers are at different columns at one time.
+	// Each column is read in order. A page can span many batches, whose workers then
+	// all wait for it, so one batch's columns are read side by side.
 	return s.readTyped(p, columns, func(number int, vectors []*table.Vector) (int, error) {
 		rows := int(max(min(perBatch, total-int64(number)*perBatch), 0))
-		var err error
-		for i, stream := range streams {
-			if err != nil {
-				stream.turns.Fail(number)
-				continue
-			}
-			err = stream.turns.Do(number, func() error {
-				return guarded(func() error { return stream.read(vectors[i], rows) })
+		// A cancel must not skip a column's turn, for which later batches wait.
+		err := parallel.Each(context.WithoutCancel(s.ctx), s.Threads, len(streams), func(_, i int) error {
+			return streams[i].turns.Do(number, func() error {
+				return guarded(func() error { return streams[i].read(vectors[i], rows) })
 			})
+		})
+		if err != nil {
+			for _, stream := range streams {
+				stream.turns.Fail(number)
+			}
 		}
 		return rows, err
 	})
