@@ -75,9 +75,10 @@ func (f *Files) NewBlockWriter(kind string) *BlockWriter {
 	return &BlockWriter{files: f, kind: kind, workers: make([]blockFile, f.Threads)}
 }
 
-// Append stores block number seq. A nil vector is all NULL. Numbers may be skipped.
+// Append stores block number seq. A nil vector is all NULL.
 func (w *BlockWriter) Append(worker, seq int, schema table.Schema, vectors []*table.Vector, rows int) error {
 	if rows == 0 {
+		w.record(seq, place{})
 		return nil
 	}
 	f := &w.workers[worker]
@@ -90,15 +91,18 @@ func (w *BlockWriter) Append(worker, seq int, schema table.Schema, vectors []*ta
 	if err := f.ipc.Write(columnar.Record(f.arrowSchema, f.widths, vectors, rows, &f.arena)); err != nil {
 		return err
 	}
+	w.record(seq, place{File: f.number, Batch: f.batches, Rows: rows, Schema: f.schema})
+	f.batches++
+	return nil
+}
+
+func (w *BlockWriter) record(seq int, at place) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	for len(w.catalog.Places) <= seq {
 		w.catalog.Places = append(w.catalog.Places, place{})
 	}
-	w.catalog.Places[seq] = place{File: f.number, Batch: f.batches, Rows: rows, Schema: f.schema}
-	w.stored.Rows += int64(rows)
-	f.batches++
-	return nil
+	w.catalog.Places[seq], w.stored.Rows = at, w.stored.Rows+int64(at.Rows)
 }
 
 // fit widens the file's layout to hold a block, and reports whether it had to.

@@ -73,7 +73,7 @@ func (r *blockReader) open(seq int) (*openBlockFile, error) {
 	file := &openBlockFile{reader: reader}
 	r.opened[at.File] = file
 	for i, p := range r.catalog.Places {
-		if p.File == at.File {
+		if p.File == at.File && p.Rows > 0 {
 			file.last = i
 		}
 	}
@@ -133,8 +133,7 @@ func (r *blockReader) read(seq int) (*Block, error) {
 	return &r.block, nil
 }
 
-// ScanBlocks visits the blocks in parallel, starting them in order. A number that the
-// writer skipped is visited as an empty block.
+// ScanBlocks visits the blocks in parallel, starting them in order.
 func (f *Files) ScanBlocks(ctx context.Context, stored *Blocks, turns *parallel.Turns, visit func(worker int, b *Block) error) error {
 	var c catalog
 	if err := f.ReadJSON(stored.Catalog, &c); err != nil {

@@ -16,6 +16,14 @@ func (runs Runs) Size() (size int64) {
 	return size
 }
 
+// Count returns the number of their records.
+func (runs Runs) Count() (count int64) {
+	for _, run := range runs {
+		count += run.count
+	}
+	return count
+}
+
 // Span is the keys from From up to, but without, To. A nil To has no end.
 type Span struct{ From, To []byte }
 

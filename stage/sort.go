@@ -194,6 +194,9 @@ func (s *Sorter) remove(runs Runs) {
 	}
 }
 
+// Runs returns the runs so far.
+func (s *Sorter) Runs() Runs { return slices.Clone(s.runs) }
+
 // Close frees the sorter's memory and files.
 func (s *Sorter) Close() {
 	for i := range s.buffers {

@@ -37,6 +37,9 @@ func (c ParquetColumn) leaf() parquet.Node {
 		if t.IsBytes() {
 			return parquet.Decimal(t.Scale, t.Precision, parquet.FixedLenByteArrayType(16))
 		}
+		if t.Precision <= 9 {
+			return parquet.Decimal(t.Scale, t.Precision, parquet.Int32Type)
+		}
 		return parquet.Decimal(t.Scale, t.Precision, parquet.Int64Type)
 	case table.Float:
 		return parquet.Leaf(parquet.DoubleType)

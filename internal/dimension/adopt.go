@@ -92,6 +92,7 @@ func (t Table) Adopt(ctx context.Context, path string, optional []string) (*Adop
 		return nil, err
 	}
 	*t.NextKey, t.AdoptedUntil = max(*t.NextKey, a.highest+1), &a.until
+	t.FirstOwnKey = *t.NextKey
 	result.Result, result.HasUnknown = *layers, a.unknown
 	return result, nil
 }
