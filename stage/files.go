@@ -8,15 +8,6 @@ import (
 	"sync/atomic"
 )
 
-// Limits are the resources of a command. They never change its results.
-type Limits struct {
-	Threads int
-	Memory  int64 // bytes for the whole process
-	// Grain, if set, is the size in bytes of input chunks and of sorted slices. Tests
-	// make it tiny to put boundaries everywhere.
-	Grain int
-}
-
 // Files reads a folder of immutable files, and adds files to it.
 type Files struct {
 	Limits

@@ -4,9 +4,9 @@
 // A state folder looks like this:
 //
 //	manifest      names every live file; replacing it is the commit
-//	attempts      the runs that failed or are under way
+//	attempts      the commands that failed
 //	data/         immutable files, each checked against checksums as it is read
-//	lock, readers, owner
+//	lock, readers, alive, owner
 //
 // Data is synced before the manifest that names it, so after a crash the manifest is
 // the old one or the new one, whole. Sweep removes the files that it does not name.
@@ -36,17 +36,35 @@ const ManifestName = "manifest"
 
 // Store is a state folder.
 type Store struct {
-	fs      FS
-	dir     string
-	lock    *flock.Flock
-	created atomic.Int64
+	// Interrupted is the command before this one, if it was killed.
+	Interrupted *Owner
+
+	fs          FS
+	dir         string
+	lock, alive *flock.Flock
+	created     atomic.Int64
 }
 
 // LockedError says that another command is changing the state.
-type LockedError struct{ Dir, Owner string }
+type LockedError struct {
+	Dir   string
+	Owner *Owner
+}
 
 func (e *LockedError) Error() string {
-	return fmt.Sprintf("%s is locked by %s. Wait for it to end, then try again", e.Dir, e.Owner)
+	owner := "another starload command"
+	if o := e.Owner; o != nil {
+		owner = fmt.Sprintf("`starload %s` (process %d on %s, started %s UTC)", o.Command, o.Process, o.Host, o.Started.Format(time.DateTime))
+	}
+	return fmt.Sprintf("%s is locked by %s. Wait for it to end, then try again", e.Dir, owner)
+}
+
+// Owner is a command that holds the lock.
+type Owner struct {
+	Command string    `json:"command"`
+	Process int       `json:"process"`
+	Host    string    `json:"host"`
+	Started time.Time `json:"started"`
 }
 
 // OpenForWriting creates the folder if need be, and takes its lock for the named command.
@@ -62,18 +80,39 @@ func OpenForWriting(fsys FS, dir, command string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	ownerPath := filepath.Join(dir, "owner")
 	if !locked {
-		owner, _ := os.ReadFile(ownerPath)
-		if len(owner) == 0 {
-			owner = []byte("another starload command")
-		}
-		return nil, &LockedError{dir, string(owner)}
+		return nil, &LockedError{dir, s.readOwner()}
 	}
+	s.Interrupted = s.readOwner()
 	host, _ := os.Hostname()
-	owner := fmt.Sprintf("`starload %s` (process %d on %s, started %s UTC)", command, os.Getpid(), host, time.Now().UTC().Format(time.DateTime))
-	_ = os.WriteFile(ownerPath, []byte(owner), 0o600) // only for the message above
+	owner, _ := json.Marshal(Owner{Command: command, Process: os.Getpid(), Host: host, Started: time.Now().UTC()})
+	// The note serves only messages and the log, so a failure to write it stops nothing.
+	_ = os.WriteFile(s.ownerPath(), owner, 0o600)
+	s.alive = flock.New(filepath.Join(dir, "alive"))
+	_ = s.alive.Lock()
 	return s, nil
+}
+
+func (s *Store) ownerPath() string { return filepath.Join(s.dir, "owner") }
+
+func (s *Store) readOwner() *Owner {
+	var owner Owner
+	if data, err := os.ReadFile(s.ownerPath()); err != nil || json.Unmarshal(data, &owner) != nil {
+		return nil
+	}
+	return &owner
+}
+
+// Writer returns the command that has the folder open for writing, or that was killed
+// while it had. It probes a lock of its own, as probing the real one could turn a run away.
+func (s *Store) Writer() (owner *Owner, alive bool) {
+	if owner = s.readOwner(); owner == nil {
+		return nil, false
+	}
+	probe := flock.New(filepath.Join(s.dir, "alive"))
+	defer probe.Close()
+	free, _ := probe.TryRLock()
+	return owner, !free
 }
 
 // OpenForReading keeps the folder's files from being swept until Close. It does not
@@ -86,8 +125,9 @@ func OpenForReading(fsys FS, dir string) *Store {
 
 // Close releases the lock.
 func (s *Store) Close() {
-	if s.lock.Locked() {
-		_ = os.Remove(filepath.Join(s.dir, "owner"))
+	if s.alive != nil {
+		_ = os.Remove(s.ownerPath())
+		_ = s.alive.Close()
 	}
 	_ = s.lock.Close()
 }
@@ -195,4 +235,11 @@ func (s *Store) Sweep(live []Ref) error {
 		}
 	}
 	return err
+}
+
+// Discard removes a folder that only a dry run has used.
+func (s *Store) Discard() {
+	for _, name := range []string{ManifestName, "owner", "alive", "readers", "data", "lock", ""} {
+		_ = os.Remove(filepath.Join(s.dir, name)) // a folder that holds anything else stays
+	}
 }

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -19,8 +20,32 @@ func allocate(size int) (memory []byte, release func()) {
 	if size >= 1<<20 {
 		if memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err == nil {
 			_ = unix.Madvise(memory[1<<20:], unix.MADV_HUGEPAGE) // not the start, so that small jobs stay small
-			return memory, func() { _ = unix.Munmap(memory) }
+			noteMapped(size)
+			return memory, func() {
+				_ = unix.Munmap(memory)
+				noteMapped(-size)
+			}
 		}
 	}
 	return make([]byte, size), func() {}
+}
+
+// BeingWritten reports whether some process on this machine has the file open for writing,
+// which is when the kernel refuses a read lease. It grants one only to the file's owner or root.
+func BeingWritten(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close() // gives the lease back
+	var volume unix.Statfs_t
+	if unix.Fstatfs(int(f.Fd()), &volume) != nil {
+		return false
+	}
+	switch uint32(volume.Type) {
+	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC: // these refuse leases for other reasons too
+		return false
+	}
+	_, err = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	return errors.Is(err, unix.EAGAIN)
 }

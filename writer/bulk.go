@@ -126,7 +126,7 @@ func (b *Bulk) Close() (File, error) {
 	case len(b.format.trailer) > 0:
 		_, err = b.out.Write(b.format.trailer)
 	}
-	b.file.Bytes, b.file.Sum = b.out.bytes, spellSum(b.out.hash.Sum64())
+	b.file.Bytes, b.file.Sum = b.out.bytes, SpellSum(b.out.hash.Sum64())
 	if b.out.digest != nil {
 		b.file.Digest = hex.EncodeToString(b.out.digest.Sum(nil))
 	}

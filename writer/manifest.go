@@ -15,13 +15,14 @@ type Manifest struct {
 }
 
 // Sum returns the checksum of a file's bytes, as File.Sum spells it.
-func Sum(data []byte) string { return spellSum(xxh3.Hash(data)) }
+func Sum(data []byte) string { return SpellSum(xxh3.Hash(data)) }
 
 // SumOf is Sum for a stream.
 func SumOf(r io.Reader) (string, error) {
 	hash := xxh3.New()
 	_, err := io.Copy(hash, r)
-	return spellSum(hash.Sum64()), err
+	return SpellSum(hash.Sum64()), err
 }
 
-func spellSum(sum uint64) string { return fmt.Sprintf("%016x", sum) }
+// SpellSum spells an xxh3 checksum as File.Sum has it.
+func SpellSum(sum uint64) string { return fmt.Sprintf("%016x", sum) }

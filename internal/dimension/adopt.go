@@ -84,9 +84,6 @@ func (t Table) Adopt(ctx context.Context, path string, optional []string) (*Adop
 			a.has[place] = false
 		}
 	}
-	if t.Bulks != nil {
-		t.Bulks.Backfill(result.Derived)
-	}
 	layers, err := a.build(ctx)
 	if err != nil {
 		return nil, err

@@ -183,12 +183,6 @@ func (s *Shape) movedPeriods(old, next []diff.Version, out []*table.Vector) {
 	}
 }
 
-// Correct makes the table's history that of old plus a reconciling change set, so that
-// untouched versions keep their audit times.
-func (t Table) Correct(old *Snapshot, changes *stage.Segment) {
-	t.History = push(old.History, t.Step, t.Step, changes)
-}
-
 // Rekeyed returns the old snapshot's keys and periods under a shape whose key columns may
 // have other types or comparisons, or nil if they are other columns. Members whose key
 // the new type cannot hold are left out, and of those that now share a key one is kept.

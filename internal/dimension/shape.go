@@ -223,7 +223,7 @@ func (s *Shape) following(old *Shape) *Shape {
 	next := *s
 	next.Rules.Columns, next.Order = slices.Clone(s.Rules.Columns), slices.Clone(s.Order)
 	for _, c := range old.Rules.Columns {
-		if !slices.Contains(s.Order, c.Name) {
+		if !slices.Contains(next.Order, c.Name) {
 			next.Rules.Columns = append(next.Rules.Columns, diff.Column{Field: c.Field, Role: diff.Retired})
 			next.Order = append(next.Order, c.Name)
 		}

@@ -160,6 +160,15 @@ func (s *Snapshot) Settle(ctx context.Context, files *stage.Files, after, step i
 	return s.merge(ctx, files, relabel(s.History, after, step), relabel(s.Heads, after, step), relabel(s.Log, after, step))
 }
 
+// AsBase returns a copy whose layers come before every step, to start a replay from.
+func (s *Snapshot) AsBase() *Snapshot {
+	base := s.Reshaped(s.Shape)
+	relabel(base.History, -1, 0)
+	relabel(base.Heads, -1, 0)
+	relabel(base.Log, -1, 0)
+	return base
+}
+
 // relabel makes the layers after a step end at another, and returns the first of them.
 func relabel[T any](layers []Layer[T], after, step int) int {
 	kept, _ := upTo(layers, after)
@@ -202,7 +211,17 @@ func mergeIndex(ctx context.Context, files *stage.Files, kind string, layers []L
 	})
 }
 
-// Flatten writes the whole history as one segment of inserts.
-func (s *Snapshot) Flatten(ctx context.Context, files *stage.Files) (*stage.Segment, error) {
-	return s.mergeHistory(ctx, files, 0)
+// Flatten makes the whole history one segment of inserts, as of a step.
+func (s *Snapshot) Flatten(ctx context.Context, files *stage.Files, step int) error {
+	segment, err := s.mergeHistory(ctx, files, 0)
+	if err == nil {
+		s.History = push(nil, 0, step, segment)
+	}
+	return err
+}
+
+// Correct makes the history that of old plus a reconciling change set, so that
+// untouched versions keep their audit times.
+func (s *Snapshot) Correct(old *Snapshot, changes *stage.Segment, step int) {
+	s.History = push(old.History, step, step, changes)
 }

@@ -1,6 +1,8 @@
 package dimension
 
 import (
+	"math"
+
 	"github.com/starload/starload/diff"
 	"github.com/starload/starload/table"
 )
@@ -71,19 +73,23 @@ type effect struct{ versioned, altered bool }
 // note takes account of a change to a member that existed or did not.
 func (t *Tally) note(c *diff.Change, existed bool, e *effect) {
 	e.altered = true
+	from := c.From
+	if c.Previous == 0 { // a first version also answers for the time before it
+		from = math.MinInt64
+	}
 	switch c.Op {
 	case diff.Insert, diff.Repeat:
 		t.versions++
 		if e.versioned, t.Gained = true, t.Gained || !existed; existed {
-			t.Earliest = min(t.Earliest, c.From)
+			t.Earliest = min(t.Earliest, from)
 		}
 	case diff.Remove:
 		t.versions--
 		t.Withdrawn++
-		e.versioned, t.Earliest = true, min(t.Earliest, c.From)
+		e.versioned, t.Earliest = true, min(t.Earliest, from)
 	case diff.Rewrite:
 		if t.Revalued = true; c.To != diff.Open {
-			t.Earliest = min(t.Earliest, c.From)
+			t.Earliest = min(t.Earliest, from)
 		}
 	case diff.Overwrite:
 		t.Revalued = true
@@ -127,3 +133,6 @@ func changedColumns(r *diff.Rules, before, after table.Row, visit func(c *diff.C
 		}
 	}
 }
+
+// NewTally returns the tally of no changes.
+func NewTally() *Tally { return &Tally{Earliest: diff.Open} }

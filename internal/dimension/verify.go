@@ -78,13 +78,13 @@ func checkPeriods(versions []diff.Version) string {
 
 // Verify checks that periods are sound, that no key was given out twice or lies beyond
 // the next, and that the index agrees with the history.
-func (s *Snapshot) Verify(ctx context.Context, files *stage.Files, nextKey int64) error {
+func (s *Snapshot) Verify(ctx context.Context, files, scratch *stage.Files, nextKey int64) error {
 	heads, err := files.OpenIndex(data(s.Heads))
 	if err != nil {
 		return err
 	}
 	defer heads.Close()
-	ledger := newKeyLedger(files)
+	ledger := newKeyLedger(scratch)
 	defer ledger.sorter.Close()
 	mergers := make([]*stage.Merger, files.Threads)
 	for i := range mergers {

@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/starload/starload/internal/dimension"
+	"github.com/starload/starload/internal/flow"
+	"github.com/starload/starload/internal/job"
+	"github.com/starload/starload/internal/parallel"
+	"github.com/starload/starload/stage"
+	"github.com/starload/starload/table"
+)
+
+// appendFacts stores the rows of units. A changed unit's whole batch_id is loaded again.
+func (n *night) appendFacts(def *job.Table, due []*evaluation) error {
+	t := n.tables[def.Name]
+	var replaced []*unit
+	for _, e := range due {
+		rows, err := n.storeUnit(def, e)
+		if err != nil {
+			return err
+		}
+		if e.isNew {
+			n.tallies[def.Name].Appended += rows.Rows
+		} else if same, err := n.sameRows(t.Columns, []*stage.Blocks{e.Rows}, []*stage.Blocks{rows}); err != nil {
+			return err
+		} else if same {
+			continue
+		} else {
+			replaced = append(replaced, new(*e.unit))
+		}
+		e.Rows, e.Written = rows, n.step
+	}
+	if len(replaced) == 0 || n.batch == nil {
+		return nil
+	}
+	old := filter(t.Units, func(u *unit) bool { return u.Written < n.step })
+	return n.batch.repair(def.Name, append(old, replaced...), t.Units, batchIDs(replaced), n.tallies[def.Name])
+}
+
+func batchIDs(units []*unit) (ids []int) {
+	for _, u := range units {
+		ids = append(ids, u.Batch)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// storeUnit keeps a unit's rows, and sends those of a new one to the target as they come.
+func (n *night) storeUnit(def *job.Table, e *evaluation) (*stage.Blocks, error) {
+	columns := n.tables[def.Name].Columns
+	var sink *factSink
+	if e.isNew && n.batch != nil {
+		sink = n.batch.changes[def.Name].facts
+		n.batch.changes[def.Name].Inserted = append(n.batch.changes[def.Name].Inserted, e.unit)
+	}
+	w, stored := n.files.NewBlockWriter("facts"), 0
+	err := n.evaluate(e, columns, new(int), func(worker int, rows *dimension.Rows, turns *flow.Turns) error {
+		count := len(rows.Index)
+		if err := sink.encode(worker, rows.Columns, count, e.Batch); err != nil {
+			return err
+		}
+		var seq int
+		err := turns.Do(rows.Block, func() error {
+			if count > 0 {
+				seq, stored = stored, stored+1
+			}
+			return sink.commit(worker)
+		})
+		if err != nil || count == 0 {
+			return err
+		}
+		return w.Append(worker, seq, columns, rows.Columns, count)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return w.Finish()
+}
+
+// scanUnit visits stored facts in the table's present columns.
+func (s *session) scanUnit(rows *stage.Blocks, columns table.Schema, visit func(worker, seq int, vectors []*table.Vector, rows int, turns *parallel.Turns) error) error {
+	adapters := make([]adapter, s.Limits.Threads)
+	var turns parallel.Turns
+	return s.files.ScanBlocks(s.ctx, rows, &turns, func(worker int, b *stage.Block) error {
+		return visit(worker, b.Seq, stage.WithNulls(columns, adapters[worker].adapt(b.Schema, b.Columns, columns), b.Rows), b.Rows, &turns)
+	})
+}
+
+// sameRows reports whether two sets of stored facts hold the same rows, in any order.
+func (s *session) sameRows(columns table.Schema, a, b []*stage.Blocks) (bool, error) {
+	var digests [2]digest
+	var counts [2]int64
+	for side, list := range [][]*stage.Blocks{a, b} {
+		for _, rows := range list {
+			counts[side] += rows.Rows
+		}
+	}
+	if counts[0] != counts[1] || slices.Equal(a, b) {
+		return counts[0] == counts[1], nil
+	}
+	for side, list := range [][]*stage.Blocks{a, b} {
+		packers, sums := make([]table.Packer, s.Limits.Threads), make([]digest, s.Limits.Threads)
+		for _, rows := range list {
+			err := s.scanUnit(rows, columns, func(worker, _ int, vectors []*table.Vector, rows int, _ *parallel.Turns) error {
+				var sum digest
+				sum.addRows(&packers[worker], vectors, rows)
+				sums[worker].add(sum)
+				return nil
+			})
+			if err != nil {
+				return false, err
+			}
+		}
+		for _, sum := range sums {
+			digests[side].add(sum)
+		}
+	}
+	return digests[0] == digests[1], nil
+}
