@@ -130,6 +130,9 @@ func (r *Run) pass(only map[int][]int32, stop int, visit Visit) error {
 		for i := 0; i < stop && f.err == nil; i++ {
 			f.step(i)
 		}
+		if f.err != nil {
+			return f.err // the columns of the later steps are not there
+		}
 		if f.rehearsal {
 			f.lookup(stop, true)
 			return f.err
