@@ -101,7 +101,7 @@ func TestInBrowser(t *testing.T) {
 			d.Tables[0].Versions = map[string]int64{markup: 1}
 			d.Failures = append(d.Failures, Failure{firstNight, markup, markup})
 			if c.nights > 0 {
-				d.Batches[c.nights-1].Rejects = []Reject{{markup, 1, markup, markup}}
+				d.Batches[c.nights-1].Rejects = []Reject{{markup, 1, markup, markup, markup}}
 			}
 			want := inspection{Background: c.background, Bars: 3 * c.nights, Reason: markup}
 			if seen := inspect(t, render(t, d), c.width, c.background == dark); seen != want {

@@ -63,9 +63,9 @@ type Counts struct {
 
 // Reject is a bad row.
 type Reject struct {
-	File           string
-	Line           int64
-	Column, Reason string
+	File                  string
+	Line                  int64
+	Column, Value, Reason string
 }
 
 // Failure is a run that was refused or broke.

@@ -33,7 +33,7 @@ func shop(nights int) *Data {
 		if i == 0 {
 			b.Counts = Counts{Read: 2_000_000, New: 1_900_000, Facts: 60_000}
 		} else if i%2 == 0 {
-			b.Rejected, b.Rejects = 1, []Reject{{"drops/lines.csv", 1207, "quantity", `"two" is not a whole number`}}
+			b.Rejected, b.Rejects = 1, []Reject{{"drops/lines.csv", 1207, "quantity", "two", "it is not a whole number"}}
 			d.Failures = append(d.Failures, Failure{b.Night, "run", "the key 7 comes twice\nwith different values"})
 		}
 		d.Batches, d.Tables[1].Versions = append(d.Batches, b), map[string]int64{"city": 400 * int64(i), "segment": 700 * int64(i), "name": 0}
