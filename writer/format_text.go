@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/starload/starload/table"
 )
@@ -74,7 +75,7 @@ var plainNumber = regexp.MustCompile(`^[-+]?\d+(\.\d+)?$`)
 // AppendSpreadsheetField appends one CSV field. Text that a spreadsheet would run as
 // a formula gets an apostrophe in front.
 func AppendSpreadsheetField(dst []byte, text string) []byte {
-	start := []rune(strings.TrimSpace(text) + " ")[0]
+	start, _ := utf8.DecodeRuneInString(strings.TrimSpace(text))
 	if strings.IndexAny(text, "\t\r") == 0 || strings.ContainsRune("=+-@＝＋－＠", start) && !plainNumber.MatchString(text) {
 		text = "'" + text
 	}
