@@ -49,6 +49,9 @@ type place struct {
 // BlockWriter stores blocks. Each worker has a file of its own, and starts another when
 // a block needs a column or a width that its file lacks.
 type BlockWriter struct {
+	// Reread says that the blocks will be read again soon, so they are worth caching.
+	Reread bool
+
 	files   *Files
 	kind    string
 	workers []blockFile
@@ -140,6 +143,7 @@ func (w *BlockWriter) openFile(f *blockFile) (err error) {
 	if f.out, err = w.files.Create(w.kind + ".arrow"); err != nil {
 		return err
 	}
+	f.out.Uncached(!w.Reread)
 	f.arrowSchema, f.batches = columnar.ArrowSchema(f.fields, f.widths), 0
 	f.ipc, err = ipc.NewFileWriter(teller{f.out}, ipc.WithSchema(f.arrowSchema))
 	w.mutex.Lock()

@@ -34,42 +34,15 @@ func (e *DamageError) Error() string {
 
 // Writer writes a file of the state.
 type Writer struct {
-	files   *Files
-	out     *Output
-	ref     Ref
-	pending []byte // not yet written; always starts an extent
-	sums    []byte
+	files *Files
+	out   *Output
+	ref   Ref
+	sums  []byte
 }
-
-// writeUnit is large and aligned, which lets the kernel cache it in few, large pages.
-const writeUnit = 256 << 10
 
 func (w *Writer) Write(p []byte) (int, error) {
-	size := len(p)
-	w.ref.Size += int64(size)
-	for len(p) > 0 {
-		n := len(p) / writeUnit * writeUnit
-		var err error
-		if len(w.pending) == 0 && n > 0 {
-			err = w.emit(p[:n])
-		} else {
-			n = min(len(p), writeUnit-len(w.pending))
-			if w.pending = append(w.pending, p[:n]...); len(w.pending) == writeUnit {
-				err, w.pending = w.emit(w.pending), w.pending[:0]
-			}
-		}
-		if err != nil {
-			return 0, err
-		}
-		p = p[n:]
-	}
-	return size, nil
-}
-
-func (w *Writer) emit(p []byte) error {
-	w.sums = appendSums(w.sums, p)
-	_, err := w.out.Write(p)
-	return err
+	w.ref.Size += int64(len(p))
+	return w.out.Write(p)
 }
 
 func appendSums(sums, data []byte) []byte {
@@ -79,12 +52,15 @@ func appendSums(sums, data []byte) []byte {
 	return sums
 }
 
+// Uncached says, before the first write, that the file will not be read soon.
+func (w *Writer) Uncached(uncached bool) { w.out.Uncached = uncached }
+
 // Size returns the bytes written so far.
 func (w *Writer) Size() int64 { return w.ref.Size }
 
 // Finish closes the file.
 func (w *Writer) Finish() (Ref, error) {
-	if err := errors.Join(w.emit(w.pending), w.out.Close()); err != nil {
+	if err := w.out.Close(); err != nil {
 		return Ref{}, err
 	}
 	w.ref.Sum = xxh3.Hash(w.sums)

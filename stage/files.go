@@ -49,7 +49,9 @@ func (f *Files) Create(kind string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{files: f, out: out, ref: Ref{Name: name}}, nil
+	w := &Writer{files: f, out: out, ref: Ref{Name: name}}
+	out.observe = func(p []byte) { w.sums = appendSums(w.sums, p) }
+	return w, nil
 }
 
 // Open opens a file for reading.

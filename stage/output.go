@@ -21,9 +21,15 @@ type Outputs struct {
 
 // Output is a file being written from start to end.
 type Output struct {
+	// Uncached, set before the first write, says that the file will not be read soon.
+	Uncached bool
+
 	owner            *Outputs
 	file             File
 	size, writtenOut int64
+	pending          []byte
+	observe          func([]byte) // sees the bytes in whole units, and then the rest
+	direct           *directWriter
 }
 
 // Create starts a file.
@@ -54,28 +60,60 @@ func (o *Outputs) WriteFile(path string, data []byte) error {
 	return out.Close()
 }
 
+// writeUnit is large and aligned, which lets the kernel cache it in few, large pages.
+const writeUnit = 256 << 10
+
 func (f *Output) Write(p []byte) (int, error) {
-	const writeBackStep = 8 << 20
-	n, err := f.file.Write(p)
-	f.size += int64(n)
-	if f.owner.Durable && f.size-f.writtenOut >= writeBackStep {
-		end := f.size &^ (1<<21 - 1) // a page under write-back would stall the next write
-		startWriteBack(f.file, f.writtenOut, end-f.writtenOut)
-		f.writtenOut = end
+	for rest := p; len(rest) > 0; {
+		unit := writeUnit
+		if f.direct != nil {
+			unit = directBuffer
+		}
+		n := min(len(rest), unit-len(f.pending))
+		if f.pending, rest = append(f.pending, rest[:n]...), rest[n:]; len(f.pending) == unit {
+			if err := f.flush(); err != nil {
+				return 0, err
+			}
+		}
 	}
-	return n, err
+	return len(p), nil
+}
+
+func (f *Output) flush() (err error) {
+	const writeBackStep = 8 << 20
+	if f.size += int64(len(f.pending)); f.observe != nil {
+		f.observe(f.pending)
+	}
+	if f.direct != nil {
+		f.pending, err = f.direct.swap(f.pending)
+		return err
+	}
+	_, err = f.file.Write(f.pending)
+	switch f.pending = f.pending[:0]; {
+	case !f.owner.Durable:
+	case f.Uncached && f.size == directAfter:
+		startWriteBack(f.file, 0, f.size)
+		f.direct, f.pending = newDirectWriter(f.file)
+	case f.size-f.writtenOut >= writeBackStep:
+		startWriteBack(f.file, f.writtenOut, f.size-f.writtenOut)
+		f.writtenOut = f.size
+	}
+	return err
 }
 
 // Close ends the file. Wait reports whether it reached the disk.
 func (f *Output) Close() error {
 	o := f.owner
+	if err := f.flush(); err != nil {
+		return err
+	}
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	delete(o.open, f)
 	o.written += f.size
 	o.syncing.Go(func() {
-		var err error
-		if o.Durable {
+		err := f.direct.finish()
+		if err == nil && o.Durable {
 			err = f.file.Sync()
 		}
 		err = errors.Join(err, f.file.Close())
@@ -99,6 +137,7 @@ func (o *Outputs) Abandon() {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	for out := range o.open {
+		_ = out.direct.finish()
 		_ = out.file.Close()
 	}
 	o.open = nil

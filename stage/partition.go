@@ -89,7 +89,7 @@ func (p *partitions) flush() error {
 }
 
 // each visits one partition in parallel, a group at a time, and then removes it.
-func (p *partitions) each(ctx context.Context, i int, visit func([]Fingerprint, []int64)) error {
+func (p *partitions) each(ctx context.Context, i int, visit func(worker int, prints []Fingerprint, numbers []int64)) error {
 	const stretch = 1 << 13
 	part := p.parts[i]
 	count := part.count()
@@ -107,7 +107,7 @@ func (p *partitions) each(ctx context.Context, i int, visit func([]Fingerprint, 
 				prints[j], numbers[j] = readFingerprint(data), int64(binary.LittleEndian.Uint64(data[fingerprintSize:]))
 				data = data[spilledSize:]
 			}
-			visit(prints[:n], numbers[:n])
+			visit(worker, prints[:n], numbers[:n])
 		}
 		return err
 	})

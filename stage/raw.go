@@ -16,9 +16,10 @@ func (l Limits) ReaderOptions(progress func(bytes int)) reader.Options {
 }
 
 // Stage reads a file once: each block is stored without loss, then visited. Visits may
-// take turns by block number; a failure releases them.
-func (f *Files) Stage(ctx context.Context, path string, spec *reader.Spec, progress func(bytes int), turns *parallel.Turns, visit reader.Visit) (*Blocks, *reader.Result, error) {
+// take turns by block number; a failure releases them. reread is as in BlockWriter.
+func (f *Files) Stage(ctx context.Context, path string, spec *reader.Spec, reread bool, progress func(bytes int), turns *parallel.Turns, visit reader.Visit) (*Blocks, *reader.Result, error) {
 	w := f.NewBlockWriter("raw")
+	w.Reread = reread
 	var mutex sync.Mutex
 	partOf := map[int]*reader.Part{}
 	result, err := reader.Read(ctx, []string{path}, spec, f.ReaderOptions(progress), func(worker int, b *reader.Block) error {

@@ -98,6 +98,7 @@ func (e *SegmentEncoder) Commit() (err error) {
 		if w.out, err = w.files.Create("segment.parquet"); err != nil {
 			return err
 		}
+		w.out.Uncached(true)
 		w.parquet.Reset(w.out)
 	}
 	e.group.Part, e.group.Index = len(w.segment.Parts), w.groups

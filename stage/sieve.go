@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/starload/starload/table"
 )
 
 // Sieve tells which rows of a drop an index already holds, by their fingerprints, so
@@ -17,6 +19,7 @@ import (
 type Sieve struct {
 	index      *Index
 	live, seen Bits
+	seenBy     []Bits // by worker, as a shared set would bounce between their caches
 	table      printTable
 	release    func()
 
@@ -31,12 +34,14 @@ type slot struct {
 	low    uint64
 }
 
-type printTable []slot
+// printTable is buckets of one cache line each. A full bucket overflows into the next.
+type printTable [][4]slot
 
 // MaxSieve is the most records that a sieve can number.
 const MaxSieve = 1<<32 - 2
 
-func slotsFor(records int64) int64 { return records + records/2 + 64 }
+// SieveSize returns the bytes of a hash table for some records.
+func SieveSize(records int64) int64 { return (records + records/2 + 64) * int64(unsafe.Sizeof(slot{})) }
 
 func (t printTable) home(f Fingerprint) int {
 	high, _ := bits.Mul64(f.Hi, uint64(len(t)))
@@ -49,27 +54,46 @@ func (t printTable) prefetch(prints []Fingerprint) {
 	}
 }
 
+func (t printTable) after(i int) int {
+	if i++; i == len(t) {
+		return 0
+	}
+	return i
+}
+
+func filled(s *slot) uint8 { return is(atomic.LoadUint64(&s.tagged) != 0) }
+
 func (t printTable) insert(f Fingerprint, ordinal int64) {
-	for i := t.home(f); ; i++ {
-		if i == len(t) {
-			i = 0
-		}
-		if atomic.LoadUint64(&t[i].tagged) == 0 && atomic.CompareAndSwapUint64(&t[i].tagged, 0, f.Hi<<32|uint64(ordinal+1)) {
-			t[i].low = f.Lo
+	for i := t.home(f); ; {
+		b := &t[i]
+		if n := filled(&b[0]) + filled(&b[1]) + filled(&b[2]) + filled(&b[3]); n == 4 {
+			i = t.after(i)
+		} else if atomic.CompareAndSwapUint64(&b[n&3].tagged, 0, f.Hi<<32|uint64(ordinal+1)) {
+			b[n&3].low = f.Lo
 			return
 		}
 	}
 }
 
+// find picks the slot without branching, as which one it is cannot be predicted.
 func (t printTable) find(f Fingerprint) int64 {
-	for i := t.home(f); ; i++ {
-		if i == len(t) {
-			i = 0
-		}
-		if s := t[i]; s.tagged == 0 || s.low == f.Lo && s.tagged>>32 == uint64(uint32(f.Hi)) {
+	for i := t.home(f); ; i = t.after(i) {
+		b := &t[i]
+		s := &b[(is(b[1].low == f.Lo)|is(b[2].low == f.Lo)*2|is(b[3].low == f.Lo)*3)&3]
+		if s.low == f.Lo && s.tagged>>32 == uint64(uint32(f.Hi)) {
 			return int64(uint32(s.tagged)) - 1
 		}
+		if b[3].tagged == 0 {
+			return -1
+		}
 	}
+}
+
+func is(condition bool) (n uint8) {
+	if condition {
+		n = 1
+	}
+	return n
 }
 
 // NewSieve loads the fingerprints of the records that are not superseded, of which
@@ -79,8 +103,8 @@ func (x *Index) NewSieve(ctx context.Context, live, memory int64) (*Sieve, error
 	if err != nil {
 		return nil, err
 	}
-	s := &Sieve{index: x, live: NewBits(x.Count), seen: NewBits(x.Count), release: func() {}}
-	if size := slotsFor(live) * int64(unsafe.Sizeof(slot{})); size <= memory {
+	s := &Sieve{index: x, live: NewBits(x.Count + 1), seenBy: make([]Bits, x.files.Threads), release: func() {}}
+	if size := SieveSize(live); size <= memory {
 		s.allocate(live)
 	} else {
 		count := int(size/min(memory, 32<<20)) + 1
@@ -120,8 +144,8 @@ func (x *Index) NewSieve(ctx context.Context, live, memory int64) (*Sieve, error
 
 func (s *Sieve) allocate(records int64) {
 	var memory []byte
-	memory, s.release = allocate(int(slotsFor(records)) * int(unsafe.Sizeof(slot{})))
-	s.table = view[slot](memory)
+	memory, s.release = allocate(int(SieveSize(records)))
+	s.table = view[[4]slot](memory)
 }
 
 func (s *Sieve) store(worker int, prints []Fingerprint, ordinals []int64) error {
@@ -142,21 +166,26 @@ func (s *Sieve) insert(prints []Fingerprint, ordinals []int64) {
 // Immediate reports whether to call Probe, or else Defer, Settle and Passed.
 func (s *Sieve) Immediate() bool { return s.stored == nil }
 
-// Probe sets found[i] for each fingerprint that the index holds, and clears the others.
-func (s *Sieve) Probe(prints []Fingerprint, found []bool) {
-	s.table.prefetch(prints)
-	var ordinals [128]int64
-	for ; len(prints) > 0; prints, found = prints[min(len(prints), len(ordinals)):], found[min(len(prints), len(ordinals)):] {
-		group := prints[:min(len(prints), len(ordinals))]
-		for i, f := range group {
-			ordinals[i] = s.table.find(f)
-			found[i] = ordinals[i] >= 0
-		}
-		for _, ordinal := range ordinals[:len(group)] {
-			if ordinal >= 0 {
-				s.seen.Add(ordinal)
-			}
-		}
+// Expect starts fetching a fingerprint's slot, so that the wait overlaps other work.
+func (s *Sieve) Expect(f Fingerprint) {
+	if len(s.table) > 0 {
+		prefetch(unsafe.Pointer(&s.table[s.table.home(f)]), 1)
+	}
+}
+
+// Probe sets found[i] for each of up to table.Tile fingerprints that the index holds, and clears the others.
+func (s *Sieve) Probe(worker int, prints []Fingerprint, found []bool) {
+	if s.seenBy[worker] == nil {
+		s.seenBy[worker] = NewBits(s.index.Count + 1)
+	}
+	seen := s.seenBy[worker]
+	var ordinals [table.Tile]int64
+	for i, f := range prints {
+		ordinals[i] = s.table.find(f)
+	}
+	for i, ordinal := range ordinals[:len(prints)] { // a loop of its own, so that its misses overlap
+		found[i] = ordinal >= 0
+		seen[max(ordinal, 0)>>6] |= uint64(is(ordinal >= 0)) << (ordinal & 63)
 	}
 }
 
@@ -189,15 +218,16 @@ func (s *Sieve) Settle(ctx context.Context) error {
 		most = max(most, p.count())
 	}
 	s.allocate(most)
-	defer s.FreeTable()
+	defer s.freeTable()
 	for i := range s.stored.parts {
 		clear(s.table)
-		if err := s.stored.each(ctx, i, s.insert); err != nil {
+		if err := s.stored.each(ctx, i, func(_ int, prints []Fingerprint, ordinals []int64) { s.insert(prints, ordinals) }); err != nil {
 			return err
 		}
-		err := s.asked.each(ctx, i, func(prints []Fingerprint, positions []int64) {
+		err := s.asked.each(ctx, i, func(worker int, prints []Fingerprint, positions []int64) {
 			var found [partitionGroup]bool
-			s.Probe(prints, found[:])
+			s.table.prefetch(prints)
+			s.Probe(worker, prints, found[:])
 			for j, position := range positions {
 				if !found[j] {
 					s.passed[BlockOf(position)].Add(position & (1<<blockShift - 1))
@@ -225,15 +255,26 @@ func (s *Sieve) Unseen() Bits {
 	return s.live
 }
 
-// FreeTable gives back the hash table once there is nothing left to probe.
-func (s *Sieve) FreeTable() {
+// Finish gives back the hash table and gathers what was seen, once there is nothing left to probe.
+func (s *Sieve) Finish() {
+	s.freeTable()
+	s.seen = NewBits(s.index.Count + 1)
+	for worker, seen := range s.seenBy {
+		for i, word := range seen {
+			s.seen[i] |= word
+		}
+		s.seenBy[worker] = nil
+	}
+}
+
+func (s *Sieve) freeTable() {
 	s.release()
 	s.table, s.release = nil, func() {}
 }
 
 // Close frees the sieve's memory and files.
 func (s *Sieve) Close() {
-	s.FreeTable()
+	s.freeTable()
 	if s.stored != nil {
 		s.stored.close()
 		s.asked.close()

@@ -49,3 +49,19 @@ func BeingWritten(path string) bool {
 	_, err = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
 	return errors.Is(err, unix.EAGAIN)
 }
+
+// setDirect turns the page cache off or on for a file's writes, and reports whether it could.
+func setDirect(f File, direct bool) bool {
+	file, ok := f.(*os.File)
+	if !ok {
+		return false
+	}
+	flags, err := unix.FcntlInt(file.Fd(), unix.F_GETFL, 0)
+	if flags &^= unix.O_DIRECT; direct {
+		flags |= unix.O_DIRECT
+	}
+	if err == nil {
+		_, err = unix.FcntlInt(file.Fd(), unix.F_SETFL, flags)
+	}
+	return err == nil
+}

@@ -8,3 +8,5 @@ func allocate(size int) (memory []byte, release func()) { return make([]byte, si
 
 // BeingWritten reports whether some process has the file open for writing, where the system tells.
 func BeingWritten(string) bool { return false }
+
+func setDirect(File, bool) bool { return false }

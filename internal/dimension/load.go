@@ -106,6 +106,13 @@ type intake struct {
 	accepted         int64
 }
 
+func sieveMemory(limits stage.Limits) int64 { return limits.Memory * 4 / 10 }
+
+// SievesInTwoPasses reports whether a full drop would be read a second time, as the sieve does not fit.
+func (s *Snapshot) SievesInTwoPasses(limits stage.Limits) bool {
+	return stage.SieveSize(s.Live) > sieveMemory(limits)
+}
+
 // Load applies the input to the table.
 func (t Table) Load(ctx context.Context, in *Input) (*Result, error) {
 	// A small feed costs less to sort whole than the sieve costs to build.
@@ -130,12 +137,12 @@ func (t Table) load(ctx context.Context, in *Input, sieved bool) (result *Result
 	}
 	defer l.log.Close()
 	sortMemory := t.Files.Memory * 3 / 10
-	if sieved {
+	if sieved && max(l.heads.Count, l.log.Count) <= stage.MaxSieve {
 		index, live := l.heads, t.Live
 		if t.Shape.Logged {
 			index, live = l.log, l.log.Count
 		}
-		if l.sieve, err = index.NewSieve(ctx, live, t.Files.Memory*4/10); err != nil {
+		if l.sieve, err = index.NewSieve(ctx, live, sieveMemory(t.Files.Limits)); err != nil {
 			return nil, err
 		}
 		defer l.sieve.Close()

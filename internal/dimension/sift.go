@@ -28,7 +28,7 @@ func (l *load) gather() error {
 			return err
 		}
 	}
-	l.sieve.FreeTable()
+	l.sieve.Finish()
 	if !l.in.Full {
 		return nil
 	}
@@ -84,9 +84,6 @@ func (l *load) sift(worker int, rows *Rows) error {
 		found := w.found[:n]
 		clear(found)
 		if l.sieve != nil {
-			for i := range n {
-				w.prints[i] = l.rules.Fingerprint(w.packer.Row(i), &w.normal)
-			}
 			if err := l.ask(worker, rows, start, found); err != nil {
 				return err
 			}
@@ -106,16 +103,19 @@ func (l *load) sift(worker int, rows *Rows) error {
 func (l *load) ask(worker int, rows *Rows, start int, found []bool) error {
 	w := &l.intakes[worker]
 	prints := w.prints[:len(found)]
-	for i := 0; i < len(prints) && (l.Shape.Logged || rows.Deleted != nil); i++ {
+	for i := range prints {
+		print := l.rules.Fingerprint(w.packer.Row(i), &w.normal)
 		if kind := rows.kind(start + i); l.Shape.Logged {
 			w.rank = l.appendRank(w.rank[:0], rows, start+i)
-			prints[i] = logFingerprint(prints[i], kind, w.rank)
+			print = logFingerprint(print, kind, w.rank)
 		} else if kind == diff.Delete {
-			prints[i].Lo = ^prints[i].Lo // matches no member
+			print.Lo = ^print.Lo // matches no member
 		}
+		prints[i] = print
+		l.sieve.Expect(print)
 	}
 	if l.sieve.Immediate() {
-		l.sieve.Probe(prints, found)
+		l.sieve.Probe(worker, prints, found)
 		return nil
 	}
 	for i := range found {

@@ -123,7 +123,7 @@ func (f *feed) stageFile(file *dropFile, turns *parallel.Turns, visit reader.Vis
 		var done atomic.Int64
 		progress = func(bytes int) { f.Progress(file.Name, done.Add(int64(bytes)), file.Size) }
 	}
-	raw, result, err := f.session.files.Stage(f.ctx, f.pathOf(file), &f.source.Spec, progress, turns, visit)
+	raw, result, err := f.session.files.Stage(f.ctx, f.pathOf(file), &f.source.Spec, f.readTwice(), progress, turns, visit)
 	if err != nil {
 		return err
 	}
@@ -136,6 +136,26 @@ func (f *feed) stageFile(file *dropFile, turns *parallel.Turns, visit reader.Vis
 		}
 	}
 	return nil
+}
+
+// readTwice guesses whether the drop's staging will be read in this batch.
+func (f *feed) readTwice() bool {
+	readers := 0
+	for _, def := range f.job.Tables {
+		for _, fl := range def.Flows {
+			for _, step := range fl.Steps {
+				if l := step.Lookup; l != nil && l.Source != nil && l.Source.Name == f.source.Name {
+					readers++
+				}
+			}
+			if snapshot := f.tables[def.Name].Snapshot; fl.Source.Name == f.source.Name {
+				if readers++; snapshot != nil && snapshot.SievesInTwoPasses(f.Limits) {
+					readers++
+				}
+			}
+		}
+	}
+	return readers > 1
 }
 
 // take notes a block the first time that it comes.
@@ -219,6 +239,11 @@ func (f *feed) appendsFacts() bool {
 func (f *feed) checkRepeated() error {
 	if !f.fresh || !f.appendsFacts() {
 		return nil
+	}
+	for i, part := range f.files {
+		if twin := slices.IndexFunc(f.files[:i], func(d *dropFile) bool { return d.Digest == part.Digest }); twin >= 0 && part.Digest.Rows > 0 {
+			return fmt.Errorf("%s has the same rows as %s, and loading both would count them twice. Leave the copy out with `starload skip FILE`", f.pathOf(part), f.pathOf(f.files[twin]))
+		}
 	}
 	digests, names := map[int64]*digest{}, map[int64]string{}
 	for _, file := range f.drops {

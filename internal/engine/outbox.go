@@ -47,7 +47,12 @@ func (o *outbox) create(name string) (io.WriteCloser, error) {
 	if o.err != nil {
 		return nil, o.err
 	}
-	return o.outputs.Create(filepath.Join(o.dir, name))
+	out, err := o.outputs.Create(filepath.Join(o.dir, name))
+	if err != nil {
+		return nil, err
+	}
+	out.Uncached = true
+	return out, nil
 }
 
 // open gives a change its bulk files.
