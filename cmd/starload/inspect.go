@@ -2,8 +2,10 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -31,7 +33,7 @@ func writeTo(name string, fill func(io.Writer) error) error {
 	partial := filepath.Join(filepath.Dir(name), "."+filepath.Base(name)+".partial")
 	out, err := outputs.Create(partial)
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot write %s: %w", name, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer os.Remove(partial)
 	if err := errors.Join(fill(out), out.Close(), outputs.Wait()); err != nil {

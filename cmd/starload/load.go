@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,7 +19,13 @@ import (
 // newCommand returns a command whose first line of help is its summary.
 func newCommand(use string, args cobra.PositionalArgs, help, example string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	short, _, _ := strings.Cut(help, ".")
-	return &cobra.Command{Use: use, Args: args, Short: short, Long: help, Example: "  " + strings.ReplaceAll(example, "\n", "\n  "),
+	checkArgs := func(c *cobra.Command, given []string) error {
+		if args(c, given) != nil {
+			return fmt.Errorf("the arguments do not fit: write `starload %s`", use)
+		}
+		return nil
+	}
+	return &cobra.Command{Use: use, Args: checkArgs, Short: short, Long: help, Example: "  " + strings.ReplaceAll(example, "\n", "\n  "),
 		RunE: func(c *cobra.Command, args []string) error { return run(c.Context(), args) }}
 }
 
@@ -75,7 +82,9 @@ func (a *app) initCommand() *cobra.Command {
 		"starload init drops/customers_2027-01-01.csv\nstarload init -f shop.yaml drops/*.csv",
 		func(ctx context.Context, files []string) error {
 			notes, err := draft.Write(ctx, files, a.JobFile, a.Limits.Threads)
-			if err != nil {
+			if errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) {
+				return wrongUsage("%w", err)
+			} else if err != nil {
 				return err
 			}
 			for i := 0; i < len(notes) && a.Note != nil; i++ {

@@ -39,7 +39,7 @@ func describeCounts(c dimension.Counts) string {
 		n      int64
 		always bool
 	}{
-		{"read", c.Read, members}, {"new", c.New, members}, {"versioned", c.Versioned, members}, {"overwritten", c.Overwritten, members},
+		{"read", c.Read, false}, {"new", c.New, members}, {"versioned", c.Versioned, members}, {"overwritten", c.Overwritten, members},
 		{"deleted", c.Deleted, members}, {"unchanged", c.Unchanged, members}, {"appended", c.Appended, false}, {"rejected", c.Rejected, members || c.Read > 0},
 		{"duplicates", c.Duplicates, false}, {"filtered", c.Filtered, false}, {"inferred", c.Inferred, false}, {"withdrawn", c.Withdrawn, false},
 	} {

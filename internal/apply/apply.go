@@ -23,6 +23,9 @@ type connection interface {
 	close()
 }
 
+// URLError says that a URL is malformed, or cannot serve the job's target.
+type URLError struct{ error }
+
 // opener starts a session.
 type opener func(ctx context.Context) (connection, error)
 
@@ -41,7 +44,7 @@ func Pending(ctx context.Context, url, baseDir string, folders []string, report 
 	}
 	open, err := openerFor(last.Target.Dialect, url, baseDir)
 	if err != nil {
-		return err
+		return URLError{err}
 	}
 	if _, err := last.Steps(); err != nil {
 		return err

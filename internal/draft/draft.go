@@ -40,7 +40,7 @@ func (s *source) read(ctx context.Context, file string, spec *reader.Spec, visit
 
 // Write creates the job file, which must not exist, and returns what its user should check.
 func Write(ctx context.Context, files []string, jobPath string, threads int) (notes []string, err error) {
-	errExists := fmt.Errorf("%s already exists, and a job file is never overwritten: move it away, or name another with -f", jobPath)
+	errExists := fmt.Errorf("%s: %w, and a job file is never overwritten. Move it away, or name another with -f", jobPath, os.ErrExist)
 	if _, err := os.Lstat(jobPath); err == nil {
 		return nil, errExists
 	}

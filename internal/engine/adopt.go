@@ -3,10 +3,12 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/starload/starload/internal/dimension"
 	"github.com/starload/starload/internal/job"
 	"github.com/starload/starload/reader"
+	"github.com/starload/starload/writer"
 )
 
 // Adopt starts a dimension from the export of one that the target already has.
@@ -49,6 +51,11 @@ func (s *session) adopt(def *job.Table, file string) error {
 	}
 	if len(adopted.Ignored) > 0 {
 		s.note("%s has columns that the job does not: %q. They stay in the table, and new versions leave them empty", file, adopted.Ignored)
+	}
+	if lacking := filter(def.Schema.Names(), func(name string) bool {
+		return !slices.ContainsFunc(adopted.Existing.Columns, func(c writer.Column) bool { return c.Name == name })
+	}); len(lacking) > 0 {
+		s.note("%s lacks columns that the job has: %q. They are added to the table, and the next drop fills them on current versions", file, lacking)
 	}
 	if adopted.HasUnknown {
 		t.Snapshot.Unknown = sumOf(def.Unknown)

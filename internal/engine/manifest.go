@@ -119,6 +119,9 @@ type tableState struct {
 	Derived  []string            `json:"derived,omitempty"`
 	Sum      string              `json:"sum"` // of the file
 
+	// Loaded is the time of the last drop that a dimension took, from whichever source.
+	Loaded *int64 `json:"loaded,omitempty"`
+
 	InTarget *writer.Table `json:"in_target,omitempty"` // nil until the target has it
 	Foreign  bool          `json:"foreign,omitempty"`   // someone else created it there
 	Adoption *adoption     `json:"adoption,omitempty"`

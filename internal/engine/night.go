@@ -222,6 +222,12 @@ func (n *night) loadMembers(def *job.Table, f *feed) error {
 	if end := t.Shape.OpenEnd; end != nil && n.time >= *end || n.time < t.Shape.Rules.First {
 		return fmt.Errorf("the date of %s is not between `validity.first` and `validity.open` of %s. Rename it, or %s", n.names(f.files), def.Name, f.wayToLeaveOut())
 	}
+	state := n.tables[def.Name]
+	if state.Loaded != nil && n.time < *state.Loaded {
+		return fmt.Errorf("%s is older than the last drop that %s took from its earlier source, of %s. To go on from there, %s. To start over from %s, load it as a table of another name",
+			n.names(f.files), def.Name, table.Moment(*state.Loaded), f.wayToLeaveOut(), source.Name)
+	}
+	state.Loaded = new(n.time)
 	run, err := n.newRun(def, f, nil)
 	if err != nil {
 		return err

@@ -17,6 +17,7 @@ const dateSyntax = `(\d{4})-?(\d\d)-?(\d\d)(?:[T_ -]?([01]\d|2[0-3])[:.-]?([0-5]
 
 var (
 	globPiece     = regexp.MustCompile(`\{date\}|\[\^?[^\]]+\]|\\.|.`)
+	otherDate     = regexp.MustCompile(`(^|\D)(\d\d?[-._]\d\d?[-._]\d{4}|\d{4}[._]\d\d[._]\d\d)(\D|$)`)
 	extensions    = regexp.MustCompile(`(\.[A-Za-z][A-Za-z0-9]*)+$`)
 	literalFolder = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 )
@@ -79,6 +80,9 @@ func (s *session) match(source *job.Source, pattern string) (found []*dropFile, 
 		if source.Dated() {
 			m := dated.FindStringSubmatch(filepath.ToSlash(path))
 			if m == nil {
+				if otherDate.MatchString(name) {
+					s.note("%s is passed over: {date} stands for 2027-01-02 or 20270102. Rename the file", path)
+				}
 				continue
 			}
 			at, err := time.Parse("20060102150405", m[1]+m[2]+m[3]+cmp.Or(m[4], "00")+cmp.Or(m[5], "00")+cmp.Or(m[6], "00"))

@@ -135,6 +135,9 @@ func Apply(ctx context.Context, cfg Config, url string) error {
 			}
 		})
 	}
+	if errors.As(err, new(apply.URLError)) {
+		return UsageError{err}
+	}
 	if err == nil && count == 0 {
 		s.note("nothing to apply")
 	}

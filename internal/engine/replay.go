@@ -27,6 +27,9 @@ func Replay(ctx context.Context, cfg Config, without []string) error {
 		if err := s.rebuildIfDamaged(); err != nil {
 			return err
 		}
+		if err := s.checkSourcesKept(); err != nil {
+			return err
+		}
 		if err := s.publishMissing(); err != nil {
 			return err
 		}

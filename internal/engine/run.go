@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 
 	"github.com/starload/starload/internal/flow"
@@ -21,7 +23,7 @@ func (s *session) run() error {
 	if err := s.publishMissing(); err != nil {
 		return err
 	}
-	if err := s.checkCompatible(); err != nil {
+	if err := cmp.Or(s.checkSourcesKept(), s.checkCompatible()); err != nil {
 		return err
 	}
 	steps := len(s.manifest.Steps)
@@ -46,6 +48,8 @@ func (s *session) run() error {
 	switch {
 	case s.calendarDue() && (steps > 0 || len(s.job.Sources) == 0):
 		return s.loadStep(kindLoad, s.job, s.latest(), nil)
+	case len(s.manifest.Steps) == steps && steps > 0 && s.manifest.Steps[steps-1].JobSum != sumOf(s.job.Recorded()):
+		s.note("nothing to load. The changed job file takes effect with the next drop, or with `starload replay` for the past too")
 	case len(s.manifest.Steps) == steps:
 		s.note("nothing to load")
 	}
@@ -102,21 +106,31 @@ func (s *session) loadArrivals(batch []*arrival) error {
 	}
 	s.startAttempt(kindLoad, batch[0].time, files)
 	for _, a := range batch {
+		replay := "starload replay"
+		if !a.source.Dated() {
+			replay += fmt.Sprintf(" --as-of %q", table.Moment(a.time))
+		}
 		switch {
 		case a.refusal != nil:
 			return a.refusal
+		case a.corrects && !slices.ContainsFunc(s.manifest.active(), func(d *dropFile) bool { return path.Base(d.Name) == path.Base(a.files[0].Name) }):
+			return fmt.Errorf("%s is a further file for %s, a date that %s has loaded. Run `%s` to add it as another part, or `starload skip FILE` to leave it out. If it corrects a loaded file, give it that file's name first",
+				s.names(a.files), table.Moment(a.time), a.source.Name, replay)
 		case a.corrects:
-			return fmt.Errorf("%s has new bytes for %s, a date that %s has loaded. Run `starload replay` to take it as a correction, or `starload skip FILE` to leave it out",
-				s.names(a.files), table.Moment(a.time), a.source.Name)
+			return fmt.Errorf("%s has new bytes for %s, a date that %s has loaded. Run `%s` to take it as a correction, or `starload skip FILE` to leave it out",
+				s.names(a.files), table.Moment(a.time), a.source.Name, replay)
 		case a.late:
-			return fmt.Errorf("%s is late: %s has loaded a drop after %s. Run `starload replay` to put it in its place, or `starload skip FILE` to leave it out",
-				s.names(a.files), a.source.Name, table.Moment(a.time))
+			return fmt.Errorf("%s is late: %s has loaded a drop after %s. Run `%s` to put it in its place, or `starload skip FILE` to leave it out",
+				s.names(a.files), a.source.Name, table.Moment(a.time), replay)
 		}
 	}
 	for _, file := range files {
 		file.Set = s.Set
 	}
-	return s.loadStep(kindLoad, s.job, batch[0].time, files)
+	if err := s.loadStep(kindLoad, s.job, batch[0].time, files); err != nil {
+		return fmt.Errorf("loading %s: %w", table.Moment(batch[0].time), err)
+	}
+	return nil
 }
 
 // loadStep loads the files of one time as the next batch.
@@ -170,6 +184,27 @@ func (s *session) checkCompatible() error {
 	for _, t := range s.job.Tables {
 		if reason := s.manifest.Tables[t.Name].incompatible(t); reason != "" {
 			return fmt.Errorf("%s cannot go on as it is: %s. That needs its past worked out again: run `starload replay`, or undo the change to the job file", t.Name, reason)
+		}
+	}
+	return nil
+}
+
+// checkSourcesKept refuses a table whose source has left the job, as a renamed one has.
+// A run would load its drops again, and a replay would forget them.
+func (s *session) checkSourcesKept() error {
+	gone := filter(s.manifest.active(), func(d *dropFile) bool { return s.job.Source(d.Source) == nil })
+	if len(gone) == 0 {
+		return nil
+	}
+	last, err := s.jobOf(s.job, s.manifest.Steps[len(s.manifest.Steps)-1], nil)
+	if err != nil {
+		return err
+	}
+	for _, t := range filter(last.Tables, func(t *job.Table) bool { return s.job.Table(t.Name) != nil }) {
+		for _, fl := range t.Flows {
+			if name := fl.Source.Name; slices.ContainsFunc(gone, func(d *dropFile) bool { return d.Source == name }) {
+				return fmt.Errorf("%s was loaded from the source %s, which the job no longer has. Drops are known by their source's name: if it was renamed, change the name back. If another feed takes over, keep %[2]s under `sources` until that has loaded a drop", t.Name, name)
+			}
 		}
 	}
 	return nil
