@@ -2,6 +2,7 @@ package diff
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"sort"
 
@@ -17,7 +18,7 @@ type Fold struct {
 	// History returns the whole stored history of the member at hand.
 	History func() (*Member, error)
 	// Arrived marks the optional columns that some drop has had. A new member that lacks
-	// one of those gets NULL; for the others its first value will be filled in.
+	// one of those gets NULL; for the others, and for fixed ones, its first value will be filled in.
 	Arrived []bool
 
 	head        Head
@@ -62,11 +63,12 @@ func (f *Fold) last() *Version {
 }
 
 // Boundary returns the last time at which one of the member's versions started or ended.
-func (f *Fold) Boundary() (int64, bool) {
-	if last := f.last(); last != nil {
-		return last.Boundary(), true
+// A new or inferred member has none, which is before every time.
+func (f *Fold) Boundary() int64 {
+	if last := f.last(); last != nil && (!last.Inferred || last.To != Open) {
+		return last.Boundary()
 	}
-	return 0, false
+	return math.MinInt64
 }
 
 // Stored returns the member's whole history as it was at Start.

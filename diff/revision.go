@@ -94,7 +94,7 @@ func (f *Fold) firstRow(rev Revision) table.Row {
 		if len(given) > 0 {
 			cell, given = given.Next()
 		}
-		if cell.IsAbsent() && (c.Role == Previous || rev.Kind == Infer || i < len(f.Arrived) && f.Arrived[i]) {
+		if cell.IsAbsent() && c.Role != Fixed && (c.Role == Previous || rev.Kind == Infer || i < len(f.Arrived) && f.Arrived[i]) {
 			cell = table.Null
 		}
 		f.row = append(f.row, cell...)
@@ -131,7 +131,14 @@ func (f *Fold) endsAt(at int64) (*Version, error) {
 	return nil, nil
 }
 
-func (f *Fold) withdraw() { f.member.Versions = f.member.Versions[:len(f.member.Versions)-1] }
+// withdraw removes the last version. What was overwritten on it stays overwritten.
+func (f *Fold) withdraw() {
+	gone := f.last().Row
+	f.member.Versions = f.member.Versions[:len(f.member.Versions)-1]
+	if last := f.last(); last != nil && f.overwritten {
+		last.Row = mix(last.Row, gone, f.Rules.shared, f.Arena)
+	}
+}
 
 func (f *Fold) delete(at int64) error {
 	last := f.last()
@@ -152,7 +159,7 @@ func (f *Fold) delete(at int64) error {
 		case mode == Close:
 			f.withdraw()
 		case before != nil && before.Deleted:
-			before.Row, before.To = mix(before.Row, f.last().Row, f.Rules.shared, f.Arena), Open
+			before.To = Open
 			f.withdraw()
 		default:
 			f.last().Deleted = true
@@ -196,6 +203,7 @@ func (f *Fold) upsert(incoming table.Row, at int64) error {
 		copy(f.merged[r.Start(Retired):], f.incoming[r.Start(Retired):])
 		before.Row, before.To = f.join(nil, len(r.Columns)), Open
 		if replaces {
+			f.last().Row = before.Row
 			f.withdraw()
 		}
 		return nil

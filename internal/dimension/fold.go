@@ -214,13 +214,14 @@ func (f *folder) finishMember(lastRevision int64) {
 
 // applyAll applies a member's revisions where no log is kept.
 func (f *folder) applyAll(worker int, rev revision) error {
+	boundary := f.fold.Boundary() // before this drop, so that its rows do not make each other stale
 	for more := true; more; {
 		current := rev
 		var err error
 		if more, err = f.next(&rev); err != nil {
 			return err
 		}
-		if !f.date(&current, more) {
+		if !f.date(&current, boundary, more) {
 			continue
 		}
 		if _, err := f.apply(worker, &current); err != nil {
@@ -232,7 +233,7 @@ func (f *folder) applyAll(worker int, rev revision) error {
 
 // date settles when a revision takes effect, and reports whether it does. A full
 // extract's own times count only between the member's last boundary and the drop's date.
-func (f *folder) date(rev *revision, followed bool) bool {
+func (f *folder) date(rev *revision, boundary int64, followed bool) bool {
 	switch {
 	case f.Shape.Fact:
 		rev.At = f.rules.First
@@ -245,8 +246,7 @@ func (f *folder) date(rev *revision, followed bool) bool {
 	if latest%table.MicrosPerDay == 0 {
 		latest += table.MicrosPerDay - 1
 	}
-	boundary, exists := f.fold.Boundary()
-	stale := exists && rev.At <= boundary
+	stale := rev.At <= boundary
 	if stale || rev.At > latest {
 		rev.At = f.in.Time
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/starload/starload/diff"
@@ -112,7 +113,7 @@ func (n *night) index(l *job.Lookup, at int64) (*flow.Index, error) {
 	var owner any = l.Dimension
 	var latest []*dropFile
 	if l.Source != nil {
-		if latest = latestDrop(n.drops, l.Source.Name, flow.EndOfDay(at)); len(latest) > 0 {
+		if latest = joinedDrop(n.drops, l.Source.Name, at); len(latest) > 0 {
 			at = latest[0].Time
 		}
 		owner = sourceDrop{l, at}
@@ -130,6 +131,16 @@ func (n *night) index(l *job.Lookup, at int64) (*flow.Index, error) {
 		f = n.newFeed(l.Source, latest)
 	}
 	return index, index.AddRows(n.ctx, l, f.scan, f.fileOf)
+}
+
+// joinedDrop returns the files of a source that a drop of the given time is joined to: the
+// latest by then or, if the source had not delivered yet that day, its first of that day.
+func joinedDrop(drops []*dropFile, source string, at int64) []*dropFile {
+	sameDate := filter(drops, func(d *dropFile) bool { return d.Source == source && flow.EndOfDay(d.Time) == flow.EndOfDay(at) })
+	if len(sameDate) > 0 {
+		at = max(at, slices.MinFunc(sameDate, byTime).Time)
+	}
+	return latestDrop(drops, source, at)
 }
 
 // latestDrop returns the files of a source's last drop up to a time.
