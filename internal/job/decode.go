@@ -43,7 +43,7 @@ func decode(name string, text []byte) (*File, origin, error) {
 	parsed, err := parser.Parse(tokens, 0)
 	if syntax := yaml.Error(nil); errors.As(err, &syntax) {
 		// Not the library's own text, which quotes lines that may hold a password.
-		return nil, d.origin, &Error{name, syntax.GetToken().Position.Line, syntax.GetMessage() + ". If this is an expression or a pattern, put it in single quotes"}
+		return nil, d.origin, &Error{name, syntax.GetToken().Position.Line, explainSyntax(syntax.GetMessage())}
 	} else if err != nil {
 		return nil, d.origin, &Error{name, 0, err.Error()}
 	}
@@ -56,6 +56,16 @@ func decode(name string, text []byte) (*File, origin, error) {
 		}
 	}
 	return file, d.origin, nil
+}
+
+func explainSyntax(message string) string {
+	switch {
+	case strings.Contains(message, "\t"):
+		return "YAML allows no tab here. Indent with spaces"
+	case strings.Contains(message, "already defined"):
+		return message + ". Keep only one of the two"
+	}
+	return message + ". If this is an expression or a pattern, put it in single quotes"
 }
 
 // checkNesting refuses depth before the parser, whose time grows with its square.
