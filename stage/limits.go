@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"runtime"
 	"runtime/debug"
 	"sync"
 )
@@ -21,13 +22,15 @@ var heapBudget struct {
 	total, mapped int64
 }
 
-// Apply makes the garbage collector keep the whole process inside l.Memory.
+// Apply sets up the Go runtime, so that the whole process stays inside l.Memory.
 func (l Limits) Apply() {
 	const programSize = 28 << 20
 	heapBudget.Lock()
 	heapBudget.total = l.Memory*9/10 - programSize
 	heapBudget.Unlock()
 	debug.SetGCPercent(200)
+	// A goroutine that waits for the disk keeps its processor for a while; spare ones keep the workers busy.
+	runtime.GOMAXPROCS(2*l.Threads + 2)
 	noteMapped(0)
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/starload/starload/internal/parallel"
 	"github.com/starload/starload/table"
 )
 
@@ -146,6 +147,14 @@ func (s *Sieve) allocate(records int64) {
 	var memory []byte
 	memory, s.release = allocate(int(SieveSize(records)))
 	s.table = view[[4]slot](memory)
+	// A page that is read first is mapped twice, so each is written first.
+	const page, stretch = 4 << 10, 8 << 20
+	_ = parallel.Each(context.Background(), s.index.files.Threads, (len(memory)+stretch-1)/stretch, func(_, i int) error {
+		for at := i * stretch; at < min(len(memory), (i+1)*stretch); at += page {
+			memory[at] = 0
+		}
+		return nil
+	})
 }
 
 func (s *Sieve) store(worker int, prints []Fingerprint, ordinals []int64) error {
