@@ -110,17 +110,17 @@ func latestBatch(ctx context.Context, open opener, plan *writer.Plan) (batch int
 // applyFolder has a session of its own, so that no temporary table or setting outlives it.
 func applyFolder(ctx context.Context, open opener, folder string, number int) (applied bool, err error) {
 	m, err := readManifest(folder)
+	if err == nil {
+		err = checkFiles(folder, &m.Plan)
+	}
 	if err != nil {
-		return false, err
+		return false, fmt.Errorf("%w. `starload publish %d` writes the folder again", err, number)
 	}
 	if m.Batch != number {
 		return false, fmt.Errorf("%s holds batch %d", folder, m.Batch)
 	}
 	steps, err := m.Steps()
 	if err != nil {
-		return false, err
-	}
-	if err := checkFiles(folder, &m.Plan); err != nil {
 		return false, err
 	}
 	db, err := open(ctx)
