@@ -121,6 +121,7 @@ job file; 3 another run holds the lock.`,
 		a.packCommand(),
 		a.publishCommand(),
 		a.reportCommand(),
+		a.benchCommand(),
 		a.schemaCommand(),
 	)
 	return root

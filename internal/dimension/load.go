@@ -158,11 +158,13 @@ func (t Table) load(ctx context.Context, in *Input, sieved bool) (result *Result
 		if err != nil {
 			return nil, err
 		}
+		t.Files.Reach("sort")
 		out, err := l.fold(runs)
 		if err != nil {
 			return nil, err
 		}
 		if l.settled || len(l.contested) == 0 {
+			t.Files.Reach("diff")
 			return l.finish(out)
 		}
 		if t.Bulks != nil {

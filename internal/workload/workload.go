@@ -42,7 +42,9 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-func (o Options) check() error {
+// Check returns the first mistake in the options.
+func (o Options) Check() error {
+	o = o.withDefaults()
 	switch {
 	case o.Rows < 1 || o.Rows > maxRows:
 		return fmt.Errorf("cannot generate %d rows: choose from 1 to %d", o.Rows, maxRows)
@@ -121,7 +123,7 @@ const FeedRows = 10_000
 // what the second night changes.
 func (d Delivery) Write(dir string, o Options, nights ...int) (Counts, error) {
 	o = o.withDefaults()
-	if err := o.check(); err != nil {
+	if err := o.Check(); err != nil {
 		return Counts{}, err
 	}
 	c := newCustomers(o, d)
