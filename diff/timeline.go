@@ -3,9 +3,11 @@ package diff
 import (
 	"encoding/binary"
 	"sort"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/starload/starload/internal/memory"
 	"github.com/starload/starload/table"
 )
 
@@ -53,57 +55,83 @@ func (t Timeline) At(at int64) table.Row {
 type Timelines struct {
 	records []byte   // key length (2 bytes) | key | timeline
 	slots   []uint64 // 24 bits of the hash, then the record's offset plus 1
+	release func()
+
+	unplaced []uint64 // hashes and offsets, placed a group at a time so that their cache misses overlap
 }
 
-const offsetBits = 40
+const (
+	offsetBits = 40
+	offsetMask = 1<<offsetBits - 1
+)
 
-// NewTimelines returns a table with room for the given members and bytes.
+// NewTimelines returns a table for up to the given members, and bytes of keys and timelines.
 func NewTimelines(members, size int64) *Timelines {
 	slots := 16
 	for int64(slots) < members+members/2 {
 		slots *= 2
 	}
-	return &Timelines{records: make([]byte, 0, size), slots: make([]uint64, slots)}
+	space, release := memory.Allocate(8*slots + int(2*members+size) + 8)
+	return &Timelines{slots: memory.View[uint64](space[:8*slots]), records: space[8*slots : 8*slots], release: release}
 }
 
-// Add stores a member that is not in the table yet.
+// Close frees the table.
+func (t *Timelines) Close() { t.release() }
+
+// Add stores a member that is not in the table yet. Call Seal after the last.
 func (t *Timelines) Add(key []byte, timeline Timeline) {
-	hash, mask := xxh3.Hash(key), uint64(len(t.slots)-1)
-	i := hash & mask
-	for t.slots[i] != 0 {
-		i = (i + 1) & mask
-	}
-	t.slots[i] = hash>>offsetBits<<offsetBits | uint64(len(t.records)+1)
+	hash := xxh3.Hash(key)
+	memory.Prefetch(unsafe.Pointer(&t.slots[hash&uint64(len(t.slots)-1)]), 1)
+	t.unplaced = append(t.unplaced, hash, uint64(len(t.records)+1))
 	t.records = append(append(binary.LittleEndian.AppendUint16(t.records, uint16(len(key))), key...), timeline...)
+	if len(t.unplaced) >= table.Tile {
+		t.Seal()
+	}
 }
 
-// Find sets found[i] for each key that the table has, where it is still nil. It goes
-// through the keys in short loops, so that their cache misses overlap.
+// Seal makes the members that were added findable.
+func (t *Timelines) Seal() {
+	mask := uint64(len(t.slots) - 1)
+	for k := 0; k < len(t.unplaced); k += 2 {
+		i := t.unplaced[k] & mask
+		for t.slots[i] != 0 {
+			i = (i + 1) & mask
+		}
+		t.slots[i] = t.unplaced[k]&^offsetMask | t.unplaced[k+1]
+	}
+	t.unplaced = t.unplaced[:0]
+}
+
+// Find sets found[i] for each of up to table.Tile keys that the table has. It goes through
+// the keys in short loops, so that their cache misses overlap.
 func (t *Timelines) Find(keys [][]byte, found []Timeline) {
-	var hashes, slots [table.Tile]uint64
-	var lengths [table.Tile]byte
+	var hashes, places [table.Tile]uint64
 	mask := uint64(len(t.slots) - 1)
 	for i, key := range keys {
 		hashes[i] = xxh3.Hash(key)
+		memory.Prefetch(unsafe.Pointer(&t.slots[hashes[i]&mask]), 1)
 	}
 	for i := range keys {
-		slots[i] = t.slots[hashes[i]&mask]
-	}
-	for i := range keys {
-		if slots[i] != 0 {
-			lengths[i] = t.records[slots[i]&(1<<offsetBits-1)-1]
+		places[i] = t.candidate(hashes[i], hashes[i])
+		if slot := t.slots[places[i]]; slot != 0 {
+			memory.Prefetch(unsafe.Pointer(&t.records[slot&offsetMask-1]), 2)
 		}
 	}
 	for i, key := range keys {
-		for at, slot, length := hashes[i]&mask, slots[i], lengths[i]; slot != 0 && found[i] == nil; length = byte(len(key)) {
-			if slot>>offsetBits == hashes[i]>>offsetBits && length == byte(len(key)) {
-				record := t.records[slot&(1<<offsetBits-1)-1:]
-				if int(binary.LittleEndian.Uint16(record)) == len(key) && string(record[2:2+len(key)]) == string(key) {
-					found[i] = record[2+len(key):]
-				}
+		for at := places[i]; t.slots[at] != 0; at = t.candidate(hashes[i], at+1) {
+			if record := t.records[t.slots[at]&offsetMask-1:]; int(binary.LittleEndian.Uint16(record)) == len(key) && string(record[2:2+len(key)]) == string(key) {
+				found[i] = record[2+len(key):]
+				break
 			}
-			at = (at + 1) & mask
-			slot = t.slots[at]
 		}
 	}
+}
+
+// candidate returns the first slot from a place on that is empty or may hold a hash's key.
+func (t *Timelines) candidate(hash, at uint64) uint64 {
+	mask := uint64(len(t.slots) - 1)
+	for at &= mask; t.slots[at] != 0 && (t.slots[at]^hash)>>offsetBits != 0; {
+		at = (at + 1) & mask
+	}
+	return at
 }

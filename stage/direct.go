@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"unsafe"
+
+	"github.com/starload/starload/internal/memory"
 )
 
 // Gigabytes that nothing will read soon go around the page cache: filling it costs about
@@ -31,10 +33,10 @@ func newDirectWriter(file File) (*directWriter, []byte) {
 		return nil, nil
 	}
 	w := &directWriter{file: file, full: make(chan []byte, directBuffers), free: make(chan []byte, directBuffers), done: make(chan struct{})}
-	memory, release := allocate(directBuffers*directBuffer + directAlign)
-	memory = memory[-uintptr(unsafe.Pointer(&memory[0]))%directAlign:]
+	space, release := memory.Allocate(directBuffers*directBuffer + directAlign)
+	space = space[-uintptr(unsafe.Pointer(&space[0]))%directAlign:]
 	for i := range directBuffers {
-		w.free <- memory[i*directBuffer : i*directBuffer : (i+1)*directBuffer]
+		w.free <- space[i*directBuffer : i*directBuffer : (i+1)*directBuffer]
 	}
 	go func() {
 		defer close(w.done)

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/starload/starload/internal/memory"
 	"github.com/starload/starload/internal/parallel"
 	"github.com/starload/starload/table"
 )
@@ -51,7 +52,7 @@ func (t printTable) home(f Fingerprint) int {
 
 func (t printTable) prefetch(prints []Fingerprint) {
 	for _, f := range prints {
-		prefetch(unsafe.Pointer(&t[t.home(f)]), 1)
+		memory.Prefetch(unsafe.Pointer(&t[t.home(f)]), 1)
 	}
 }
 
@@ -99,16 +100,16 @@ func is(condition bool) (n uint8) {
 
 // NewSieve loads the fingerprints of the records that are not superseded, of which
 // there are at most live, using up to the given bytes of memory.
-func (x *Index) NewSieve(ctx context.Context, live, memory int64) (*Sieve, error) {
+func (x *Index) NewSieve(ctx context.Context, live, budget int64) (*Sieve, error) {
 	dead, err := x.superseded(0)
 	if err != nil {
 		return nil, err
 	}
 	s := &Sieve{index: x, live: NewBits(x.Count + 1), seenBy: make([]Bits, x.files.Threads), release: func() {}}
-	if size := SieveSize(live); size <= memory {
+	if size := SieveSize(live); size <= budget {
 		s.allocate(live)
 	} else {
-		count := int(size/min(memory, 32<<20)) + 1
+		count := int(size/min(budget, 32<<20)) + 1
 		s.stored, s.asked, s.passed = newPartitions(x.files, count), newPartitions(x.files, count), map[int]Bits{}
 	}
 	windows := make([]Window, x.files.Threads)
@@ -144,14 +145,14 @@ func (x *Index) NewSieve(ctx context.Context, live, memory int64) (*Sieve, error
 }
 
 func (s *Sieve) allocate(records int64) {
-	var memory []byte
-	memory, s.release = allocate(int(SieveSize(records)))
-	s.table = view[[4]slot](memory)
+	var space []byte
+	space, s.release = memory.Allocate(int(SieveSize(records)))
+	s.table = memory.View[[4]slot](space)
 	// A page that is read first is mapped twice, so each is written first.
 	const page, stretch = 4 << 10, 8 << 20
-	_ = parallel.Each(context.Background(), s.index.files.Threads, (len(memory)+stretch-1)/stretch, func(_, i int) error {
-		for at := i * stretch; at < min(len(memory), (i+1)*stretch); at += page {
-			memory[at] = 0
+	_ = parallel.Each(context.Background(), s.index.files.Threads, (len(space)+stretch-1)/stretch, func(_, i int) error {
+		for at := i * stretch; at < min(len(space), (i+1)*stretch); at += page {
+			space[at] = 0
 		}
 		return nil
 	})
@@ -178,7 +179,7 @@ func (s *Sieve) Immediate() bool { return s.stored == nil }
 // Expect starts fetching a fingerprint's slot, so that the wait overlaps other work.
 func (s *Sieve) Expect(f Fingerprint) {
 	if len(s.table) > 0 {
-		prefetch(unsafe.Pointer(&s.table[s.table.home(f)]), 1)
+		memory.Prefetch(unsafe.Pointer(&s.table[s.table.home(f)]), 1)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/starload/starload/internal/memory"
 	"github.com/starload/starload/internal/parallel"
 )
 
@@ -34,9 +35,9 @@ type sortBuffer struct {
 const entrySize = int(unsafe.Sizeof(entry{}))
 
 // NewSorter returns a sorter that holds up to the given bytes in memory.
-func (f *Files) NewSorter(memory int64) *Sorter {
+func (f *Files) NewSorter(budget int64) *Sorter {
 	const least, most = 1 << 20, 64 << 20 // larger buffers only miss the cache more
-	size := int(min(max(memory/int64(f.Threads), least), most))
+	size := int(min(max(budget/int64(f.Threads), least), most))
 	if f.Grain > 0 {
 		size = f.Grain * 16
 	}
@@ -53,7 +54,7 @@ func (s *Sorter) Add(worker int, key, rank, value []byte) error {
 		}
 		if need > len(b.memory) {
 			b.free()
-			b.memory, b.release = allocate((max(s.size, need) + entrySize) &^ (entrySize - 1))
+			b.memory, b.release = memory.Allocate((max(s.size, need) + entrySize) &^ (entrySize - 1))
 		}
 	}
 	record := appendRecord(b.memory[b.used:b.used], key, rank, value)
@@ -75,7 +76,7 @@ func (s *Sorter) flush(b *sortBuffer, last bool) error {
 	if b.count == 0 {
 		return nil
 	}
-	both := view[entry](b.memory[len(b.memory)-2*entrySize*b.count:])
+	both := memory.View[entry](b.memory[len(b.memory)-2*entrySize*b.count:])
 	spare, entries := both[:b.count], both[b.count:]
 	slices.Reverse(entries)
 	sortEntries(b.memory, entries, spare, 0)
@@ -85,7 +86,7 @@ func (s *Sorter) flush(b *sortBuffer, last bool) error {
 		for start := 0; start < len(entries); start += 32 {
 			group := entries[start:min(start+32, len(entries))]
 			for _, e := range group {
-				prefetch(unsafe.Pointer(&b.memory[e.offset]), 3)
+				memory.Prefetch(unsafe.Pointer(&b.memory[e.offset]), 3)
 			}
 			for _, e := range group {
 				_, _, end := measure(b.memory[e.offset:])
@@ -100,11 +101,11 @@ func (s *Sorter) flush(b *sortBuffer, last bool) error {
 
 func (s *Sorter) writeRun(size int, inMemory bool, fill func(add func(record []byte) error) error) error {
 	run := &Run{reader: &Reader{}}
-	var memory *bytes.Buffer
+	var held *bytes.Buffer
 	w := newRunWriter(nil, s.files.Limits)
 	if inMemory {
-		memory = bytes.NewBuffer(make([]byte, 0, size))
-		w.out = memory
+		held = bytes.NewBuffer(make([]byte, 0, size))
+		w.out = held
 	} else {
 		var err error
 		if run.reader, err = s.files.createTemporary(); err != nil {
@@ -128,7 +129,7 @@ func (s *Sorter) writeRun(size int, inMemory bool, fill func(add func(record []b
 	}
 	run.marks, run.size, run.count, run.reader.size = w.marks, w.size, w.count, w.size
 	if inMemory {
-		run.reader.data = memory.Bytes()
+		run.reader.data = held.Bytes()
 	}
 	return err
 }
@@ -204,10 +205,4 @@ func (s *Sorter) Close() {
 	}
 	s.remove(s.runs)
 	s.runs = nil
-}
-
-// view reads aligned memory as a slice of another type that holds no pointers.
-func view[T any](memory []byte) []T {
-	var zero T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)/int(unsafe.Sizeof(zero)))
 }

@@ -4,8 +4,6 @@ package stage
 
 func startWriteBack(File, int64, int64) {}
 
-func allocate(size int) (memory []byte, release func()) { return make([]byte, size), func() {} }
-
 // BeingWritten reports whether some process has the file open for writing, where the system tells.
 func BeingWritten(string) bool { return false }
 

@@ -108,7 +108,11 @@ func (l *textLayout) writerFor(_ int, v *table.Vector) fieldWriter {
 
 func (l *textLayout) writeText(buf []byte, ends []int, v *table.Vector, first int, hasSpecial bool) {
 	offsets, text := v.Offsets[first:][:len(ends)+1], v.Bytes
-	careful := hasSpecial || l.keepPadding
+	careful := hasSpecial || l.keepPadding && isPadded(text, offsets)
+	var special [256]bool
+	for i := range len(l.special) {
+		special[l.special[i]] = true
+	}
 	for i := 0; i < len(ends); i++ {
 		if !careful {
 			if i += copyShortTexts(buf, ends[i:], text, offsets[i:]); i == len(ends) {
@@ -121,12 +125,31 @@ func (l *textLayout) writeText(buf []byte, ends []int, v *table.Vector, first in
 			ends[i] += copy(buf[at:], l.null)
 		case start == end:
 			ends[i] += copy(buf[at:], l.empty)
-		case careful && (l.keepPadding && (text[start] == ' ' || text[end-1] == ' ') || hasSpecial && bytes.ContainsAny(text[start:end], l.special)):
+		case careful && (l.keepPadding && (text[start] == ' ' || text[end-1] == ' ') || hasSpecial && hasAny(text[start:end], &special)):
 			ends[i] = len(l.escape(buf[:at], text[start:end]))
 		default:
 			ends[i] = copyText(buf, at, text, start, end)
 		}
 	}
+}
+
+func hasAny(text []byte, set *[256]bool) bool {
+	for _, c := range text {
+		if set[c] {
+			return true
+		}
+	}
+	return false
+}
+
+// isPadded reports whether a space stands on either side of some boundary between values.
+func isPadded(text []byte, offsets []int32) bool {
+	for _, at := range offsets {
+		if int(at) < len(text) && text[at] == ' ' || at > 0 && text[at-1] == ' ' {
+			return true
+		}
+	}
+	return false
 }
 
 // copyShortTexts writes values until it meets one that is empty or long, and returns

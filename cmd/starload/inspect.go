@@ -36,6 +36,7 @@ func writeTo(name string, fill func(io.Writer) error) error {
 		return fmt.Errorf("cannot write %s: %w", name, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer os.Remove(partial)
+	out.Uncached = true
 	if err := errors.Join(fill(out), out.Close(), outputs.Wait()); err != nil {
 		return err
 	}

@@ -35,10 +35,20 @@ func NewIndex(files *stage.Files, memory *int64) *Index {
 }
 
 // Close frees the index.
-func (x *Index) Close() { x.sorter.Close() }
+func (x *Index) Close() {
+	x.sorter.Close()
+	x.dropTables()
+}
+
+func (x *Index) dropTables() {
+	for _, timelines := range x.tables {
+		timelines.Close()
+	}
+	x.tables = nil
+}
 
 // AddMembers adds those of a dimension's segments, which the index must not have yet.
-func (x *Index) AddMembers(ctx context.Context, t *job.Table, shape *dimension.Shape, segments []*stage.Segment, firstOwnKey int64) error {
+func (x *Index) AddMembers(ctx context.Context, t *job.Table, shape *dimension.Shape, segments []*stage.Segment) error {
 	x.missing = table.Row(nil).AppendInt(dimension.UnknownKey).AppendInt(dimension.UnknownKey)
 	var returns []int
 	schema := shape.Rules.Schema()
@@ -52,8 +62,8 @@ func (x *Index) AddMembers(ctx context.Context, t *job.Table, shape *dimension.S
 	buffers := make([][]byte, x.files.Threads)
 	return x.add(ctx, func(sorter *stage.Sorter) error {
 		return shape.Scan(ctx, x.files, segments, append([]string{}, t.Returns...), func(worker int, key []byte, m *diff.Member) error {
-			known := m.Versions[0].Inserted
-			if t.Days != nil || m.Durable < firstOwnKey { // a calendar and an adopted member were always there
+			known := m.Known
+			if t.Days != nil || known == 0 { // a calendar and an adopted member were always there
 				known = math.MinInt64
 			}
 			buffers[worker] = diff.AppendTimeline(buffers[worker][:0], known, len(m.Versions), func(answer table.Row, i int) (table.Row, int64) {
@@ -151,7 +161,8 @@ func (x *Index) add(ctx context.Context, fill func(*stage.Sorter) error) error {
 	const slotBytes = 24
 	size := fresh.Size() + slotBytes*fresh.Count()
 	if x.runs != nil || size > *x.memory || x.files.Grain > 0 && size > 16*int64(x.files.Grain) {
-		x.runs, x.tables = runs, nil
+		x.runs = runs
+		x.dropTables()
 		return nil
 	}
 	*x.memory -= size
@@ -164,6 +175,7 @@ func (x *Index) add(ctx context.Context, fill func(*stage.Sorter) error) error {
 			previous = append(previous[:0], m.Key...)
 		}
 	}
+	timelines.Seal()
 	x.tables = append(x.tables, timelines)
 	return err
 }

@@ -2,8 +2,8 @@
 
 #include "textflag.h"
 
-// func prefetch(address unsafe.Pointer, lines int)
-TEXT ·prefetch(SB), NOSPLIT, $0-16
+// func Prefetch(address unsafe.Pointer, lines int)
+TEXT ·Prefetch(SB), NOSPLIT, $0-16
 	MOVQ address+0(FP), AX
 	MOVQ lines+8(FP), CX
 

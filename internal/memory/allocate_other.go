@@ -1,0 +1,6 @@
+//go:build !linux
+
+package memory
+
+// Allocate returns zeroed memory, which the garbage collector frees.
+func Allocate(size int) (memory []byte, release func()) { return make([]byte, size), func() {} }

@@ -1,0 +1,40 @@
+// Package memory holds large tables outside the Go heap, and keeps the whole process
+// inside its budget.
+package memory
+
+import (
+	"runtime/debug"
+	"sync"
+	"unsafe"
+)
+
+// budget is what the garbage collector may use: the process's memory less the program
+// itself and what Allocate has mapped.
+var budget struct {
+	sync.Mutex
+	total, mapped int64
+}
+
+// SetBudget makes the garbage collector keep the process inside the given bytes.
+func SetBudget(bytes int64) {
+	const programSize = 28 << 20
+	budget.Lock()
+	budget.total = bytes*9/10 - programSize
+	budget.Unlock()
+	debug.SetGCPercent(200)
+	noteMapped(0)
+}
+
+func noteMapped(bytes int) {
+	budget.Lock()
+	defer budget.Unlock()
+	if budget.mapped += int64(bytes); budget.total > 0 {
+		debug.SetMemoryLimit(max(budget.total-budget.mapped, budget.total/4))
+	}
+}
+
+// View reads aligned memory as a slice of another type that holds no pointers.
+func View[T any](memory []byte) []T {
+	var zero T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)/int(unsafe.Sizeof(zero)))
+}
