@@ -21,6 +21,7 @@ type Differ struct {
 	Keys  Keys  // for versions without a key; those that have one keep it
 	Arena *table.Arena
 	Emit  func(*Change)
+	Known int64 // what inserts set Member.Known to; 0 leaves it
 
 	change Change
 }
@@ -39,6 +40,9 @@ func (d *Differ) Compare(old, next *Member) {
 	d.pair(old.Versions, next, nil, overwrite)
 	if overwrite {
 		d.overwrite(next, 0)
+	}
+	if len(next.Versions) > 0 && next.Known != old.Known {
+		d.emit(Know, &next.Versions[0], next.Durable, next.Known)
 	}
 }
 
@@ -162,7 +166,7 @@ func (d *Differ) insert(v, before *Version, m *Member) {
 	if before != nil && hasUnknown(v.Row) {
 		d.emit(Repeat, v, m.Durable, before.From)
 	} else {
-		d.emit(Insert, v, m.Durable, 0)
+		d.emit(Insert, v, m.Durable, d.Known)
 	}
 }
 

@@ -20,6 +20,8 @@ type Fold struct {
 	// Arrived marks the optional columns that some drop has had. A new member that lacks
 	// one of those gets NULL; for the others, and for fixed ones, its first value will be filled in.
 	Arrived []bool
+	// Replaying says that Keys gives versions the keys that they had, by their starts.
+	Replaying bool
 
 	head        Head
 	old         []Version // the stored versions in view
@@ -28,6 +30,7 @@ type Fold struct {
 	released    *Version  // the last of those, if Release emitted it
 	partial     bool      // only the head has been read
 	overwritten bool
+	restarted   bool // the first version is yet to be made again
 	adopted     bool // the last version came from an Adopted revision
 
 	stored, incoming, merged []table.Cell
@@ -37,7 +40,7 @@ type Fold struct {
 // Start begins a member, given its sort key and its head, or nil if it is new.
 func (f *Fold) Start(key []byte, head *Head) error {
 	f.old, f.member = f.old[:0], Member{Durable: Unassigned, Versions: f.member.Versions[:0]}
-	f.unlisted, f.released, f.partial, f.overwritten, f.adopted = 0, nil, false, false, false
+	f.unlisted, f.released, f.partial, f.overwritten, f.adopted, f.restarted = 0, nil, false, false, false, false
 	if head == nil {
 		return nil
 	}
@@ -83,9 +86,9 @@ func (f *Fold) Restart() error {
 	if err := f.readHistory(); err != nil {
 		return err
 	}
-	f.member.Versions = f.member.Versions[:0]
-	if len(f.old) > 0 && f.old[0].Inferred { // no revision stands behind it
-		f.begin(Version{From: f.old[0].From, Inferred: true, Row: f.old[0].Row})
+	f.member.Versions, f.restarted = f.member.Versions[:0], len(f.old) > 0
+	if f.restarted && f.old[0].Inferred { // no revision stands behind it
+		f.member.Versions, f.restarted = append(f.member.Versions, f.old[0]), false
 	}
 	return nil
 }
@@ -190,7 +193,13 @@ func (f *Fold) Release() error {
 // firstLink returns the version before those in view, where their chain of keys is open.
 func (f *Fold) firstLink() *Version {
 	if f.unlisted == 0 && len(f.member.Versions) > 0 {
-		f.member.Versions[0].Previous = 0
+		first := &f.member.Versions[0]
+		first.Previous = 0
+		// A placeholder whose start has moved keeps its key, unless that belongs to its old start.
+		if len(f.old) > 0 && first.From != f.old[0].From &&
+			(f.Replaying || slices.ContainsFunc(f.member.Versions, func(v Version) bool { return v.From == f.old[0].From })) {
+			first.SK = Unassigned
+		}
 	}
 	return f.released
 }

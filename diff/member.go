@@ -18,6 +18,7 @@ type Version struct {
 // Member is the history of one business key, oldest version first.
 type Member struct {
 	Durable  int64
+	Known    int64 // the batch time at which it first appeared; 0 if it was always there
 	Versions []Version
 }
 
@@ -35,15 +36,16 @@ func (v *Version) Boundary() int64 {
 // Op is a kind of change. A table gets a batch's changes in this order.
 type Op uint8
 
-// The changes. All but Overwrite name one version, by its From.
+// The changes. All but Overwrite and Know name one version, by its From.
 const (
-	Remove  Op = iota
-	Rewrite    // set everything but the keys and the retired columns
-	Mark       // set everything but the keys and the attributes
-	Expire     // end the current version
-	Repeat     // insert a version with the values of the one before, which starts at Change.Detail
-	Insert
-	Overwrite // set the shared columns on all of a member's versions, of which there are Change.Detail
+	Remove    Op = iota
+	Rewrite      // set everything but the keys and the retired columns
+	Mark         // set everything but the keys and the attributes
+	Expire       // end the current version
+	Repeat       // insert a version with the values of the one before, which starts at Change.Detail
+	Insert       // a Change.Detail other than 0 sets Member.Known
+	Overwrite    // set the shared columns on all of a member's versions, of which there are Change.Detail
+	Know         // set Member.Known to Change.Detail, which no table shows
 	Ops       = iota
 )
 
@@ -63,6 +65,12 @@ type Change struct {
 // a change means the same after they have changed. New rows go to the arena.
 func (m *Member) Apply(c *Change, arena *table.Arena) {
 	m.Durable = c.Durable
+	if c.Op == Know || c.Op == Insert && c.Detail != 0 {
+		m.Known = c.Detail
+	}
+	if c.Op == Know {
+		return
+	}
 	n := len(m.Versions)
 	if c.Op == Overwrite {
 		for i := range m.Versions {

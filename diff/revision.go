@@ -67,8 +67,8 @@ func (f *Fold) create(rev Revision, at int64) {
 	switch {
 	case !f.Rules.FirstAtChange:
 		at = min(at, f.Rules.First)
-	case len(f.old) > 0: // applied again, and it may have begun as an inferred member
-		at = min(at, f.old[0].From)
+	case f.restarted: // it may have begun as an inferred member
+		at, f.restarted = min(at, f.old[0].From), false
 	}
 	f.begin(Version{From: at, Inferred: rev.Kind == Infer, Row: f.firstRow(rev)})
 }
@@ -140,10 +140,11 @@ func (f *Fold) withdraw() {
 	}
 }
 
+// delete passes over a placeholder, as it would if the delete had come before the fact.
 func (f *Fold) delete(at int64) error {
 	last := f.last()
 	switch mode := f.Rules.Deletes; {
-	case last == nil || last.To != Open || last.Deleted || mode == Ignore:
+	case last == nil || last.To != Open || last.Deleted || last.Inferred || mode == Ignore:
 	case mode == Flag:
 		last.Deleted = true
 	case at > last.From && mode == Close:

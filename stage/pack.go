@@ -70,7 +70,8 @@ func groupBlocks(places []place) (groups [][]int) {
 func packedColumns(sample *Block) []columnar.ParquetColumn {
 	columns := columnar.ParquetColumns(sample.Schema)
 	for i, v := range sample.Columns {
-		if v == nil || v.Type.Kind == table.Bool {
+		// The library's dictionary of 16-byte values panics on those that columnar gives it.
+		if v == nil || v.Type.Kind == table.Bool || v.Type.IsBytes() && v.Type.Kind != table.Text {
 			continue
 		}
 		distinct := map[string]bool{}

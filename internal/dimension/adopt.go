@@ -89,7 +89,6 @@ func (t Table) Adopt(ctx context.Context, path string, optional []string) (*Adop
 		return nil, err
 	}
 	*t.NextKey, t.AdoptedUntil = max(*t.NextKey, a.highest+1), &a.until
-	t.FirstOwnKey = *t.NextKey
 	result.Result, result.HasUnknown = *layers, a.unknown
 	return result, nil
 }
@@ -112,16 +111,14 @@ func (a *adoption) take(worker int, b *reader.Block) error {
 	var value table.Row
 	keys := byPlace[metaColumns : metaColumns+a.Shape.Rules.Count(diff.Key)]
 	for i := range b.Rows {
-		if key, rank = key[:0], rank[:0]; byPlace[SK] == nil || byPlace[SK].Ints[i] != UnknownKey {
+		if key, rank = key[:0], rank[:0]; !isUnknown(byPlace[SK], keys, i) {
 			if k := slices.IndexFunc(keys, func(v *table.Vector) bool { return v.IsNull(i) }); k >= 0 {
 				return reader.BadRow{File: b.Part.Name(), Line: b.Lines[i], Column: a.Shape.Rules.Columns[k].Name, Reason: "the key is NULL, which only the unknown member -1 may have. Give the row a key"}
 			}
 			if key = a.Shape.Rules.AppendKey(key, keys, i); len(key) > stage.MaxKey {
 				return reader.BadRow{File: b.Part.Name(), Line: b.Lines[i], Reason: "the key is too long"}
 			}
-		}
-		if from := byPlace[ValidFrom]; from != nil {
-			rank = from.AppendNullableKey(rank, i)
+			rank = appendVersionRank(rank, byPlace, i) // an empty key would sort by its rank
 		}
 		value = binary.AppendUvarint(value[:0], uint64(b.Lines[i]))
 		for _, v := range byPlace {
@@ -132,6 +129,30 @@ func (a *adoption) take(worker int, b *reader.Block) error {
 		}
 	}
 	return nil
+}
+
+// isUnknown reports whether a row is the unknown member: key -1 or, in a table without
+// surrogate keys, no business key.
+func isUnknown(sk *table.Vector, keys []*table.Vector, i int) bool {
+	if sk != nil {
+		return sk.Ints[i] == UnknownKey
+	}
+	return !slices.ContainsFunc(keys, func(v *table.Vector) bool { return !v.IsNull(i) })
+}
+
+// appendVersionRank orders a member's rows by their starts or, without those, by what they have.
+func appendVersionRank(rank []byte, byPlace []*table.Vector, i int) []byte {
+	if from := byPlace[ValidFrom]; from != nil {
+		return from.AppendNullableKey(rank, i)
+	}
+	for _, v := range table.Pick(byPlace, []int{ValidTo, IsCurrent, SK}) {
+		if v != nil && v.IsNull(i) {
+			rank = table.AppendIntKey(rank, diff.Open)
+		} else if v != nil {
+			rank = table.AppendIntKey(rank, v.Ints[i])
+		}
+	}
+	return rank
 }
 
 func (a *adoption) build(ctx context.Context) (*Result, error) {
@@ -232,12 +253,19 @@ func (a *adoption) addVersion(t *task, m *diff.Member, row table.Row) (problem s
 		From: number(ValidFrom, s.Rules.First), To: diff.Open, Deleted: number(IsDeleted, 0) == 1, Inferred: number(IsInferred, 0) == 1,
 		Inserted: number(InsertedAt, a.Now), Updated: number(UpdatedAt, a.Now),
 	}
-	if v.SK = number(SK, 0); !a.has[SK] {
+	if v.SK = number(SK, UnknownKey); !a.has[SK] && len(t.key) > 0 {
 		v.SK = t.newKey()
 	} else if v.SK >= provisional/2 {
 		problem = fmt.Sprintf("has the key %d, which leaves no room for more", v.SK)
 	}
 	if before := lastOf(m); before != nil {
+		switch {
+		case a.has[ValidFrom]:
+		case a.has[ValidTo] && before.To != diff.Open:
+			v.From = before.To
+		case s.Meta[ValidFrom] == "" && before.To != diff.Open: // no column shows it, so only the order matters
+			v.From = before.From + table.MicrosPerDay
+		}
 		if v.Previous = before.SK; !a.has[ValidTo] {
 			before.To = v.From
 		}

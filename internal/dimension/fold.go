@@ -63,7 +63,9 @@ func (l *load) fold(runs stage.Runs) (*output, error) {
 		}
 		f.fold.Differ = diff.Differ{Rules: l.rules, Now: l.Now, Keys: f, Arena: &t.arena, Emit: f.emit}
 		f.fold.History = func() (*diff.Member, error) { return f.history.get(f.key) }
-		for c := 0; c < len(l.rules.Columns) && len(l.Arrived) > 0; c++ {
+		f.fold.Replaying = l.Before != nil
+		// A log's revisions come in any order, so there no drop is the first to have a column.
+		for c := 0; c < len(l.rules.Columns) && len(l.Arrived) > 0 && !l.Shape.Logged; c++ {
 			f.fold.Arrived = append(f.fold.Arrived, slices.Contains(l.Arrived, l.rules.Columns[c].Name))
 		}
 		folders[i] = f
@@ -140,6 +142,9 @@ func (f *folder) member(worker int) error {
 	if err := f.fold.Start(f.key, prior); err != nil {
 		return err
 	}
+	if f.fold.Known = 0; !f.Shape.Fact && (!f.known || f.prior.Count == 0) {
+		f.fold.Known = f.Now
+	}
 	lastRevision := f.prior.LastRevision
 	switch {
 	case !found:
@@ -190,7 +195,7 @@ func (f *folder) isContested() bool {
 func (f *folder) finishMember(lastRevision int64) {
 	t := f.task
 	f.fold.Finish(&f.head)
-	if f.Shape.Logged && !f.in.Infer {
+	if f.Shape.Logged && (!f.in.Infer || f.hasLog()) {
 		f.head.Logged, f.head.LastRevision = true, lastRevision
 	}
 	var before, after *diff.Version
@@ -263,11 +268,15 @@ func (f *folder) apply(worker int, rev *revision) (bool, error) {
 		}
 		return false, f.refuseFixed(worker, rev, fixed)
 	}
-	if t := f.task; f.fold.Pending() >= t.mostChanges() || int64(t.arena.Size()) > 8*t.out.files.SpanSize() {
-		// The arena is left to the garbage collector, as the rules still hold some of its rows.
+	// Releasing can touch the audit time of more rows, so it depends on the member alone.
+	const mostPending = 1024
+	if f.fold.Pending() >= mostPending {
 		if err := f.fold.Release(); err != nil {
 			return false, err
 		}
+	}
+	if t := f.task; len(t.changes) >= t.mostChanges() || int64(t.arena.Size()) > 8*t.out.files.SpanSize() {
+		// The arena is left to the garbage collector, as the rules still hold some of its rows.
 		t.arena = table.Arena{}
 		return true, t.flush(false)
 	}

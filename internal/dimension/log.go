@@ -22,7 +22,7 @@ type logEntry struct {
 func (f *folder) applyLogged(worker int, rev revision) (latest int64, err error) {
 	latest, more := int64(math.MinInt64), true
 	var entries []logEntry
-	if _, inThisLog := f.LogLayouts[f.prior.Epoch]; f.known && f.prior.Logged && inThisLog {
+	if f.hasLog() {
 		if latest = f.prior.LastRevision; rev.At <= latest {
 			entries, err = f.readLog()
 		}
@@ -33,7 +33,7 @@ func (f *folder) applyLogged(worker int, rev revision) (latest int64, err error)
 		}
 	}
 	var stale []revision
-	for ; err == nil && more && rev.At <= latest; more, err = f.next(&rev) {
+	for ; err == nil && more && len(entries) > 0 && bytes.Compare(rev.rank, entries[len(entries)-1].rank) <= 0; more, err = f.next(&rev) {
 		stale = append(stale, rev)
 	}
 	if err == nil && len(entries) > 0 {
@@ -50,6 +50,12 @@ func (f *folder) applyLogged(worker int, rev revision) (latest int64, err error)
 		}
 	}
 	return max(latest, table.Days(1, 1, 1)*table.MicrosPerDay), err
+}
+
+// hasLog reports whether the member's revisions are in the table's present log.
+func (f *folder) hasLog() bool {
+	_, inThisLog := f.LogLayouts[f.prior.Epoch]
+	return f.known && f.prior.Logged && inThisLog
 }
 
 // applyStale deals with the revisions that are no later than the log's last.

@@ -128,7 +128,7 @@ func (t *task) emit(c *diff.Change) { t.changes = append(t.changes, keyedChange{
 func (t *task) insertAll(key []byte, m *diff.Member) error {
 	t.key = t.arena.Keep(key)
 	for i := range m.Versions {
-		t.changes = append(t.changes, keyedChange{t.key, diff.Change{Op: diff.Insert, Version: m.Versions[i], Durable: m.Durable}})
+		t.changes = append(t.changes, keyedChange{t.key, diff.Change{Op: diff.Insert, Version: m.Versions[i], Durable: m.Durable, Detail: m.Known}})
 		if len(t.changes) >= t.mostChanges() {
 			if err := t.flush(false); err != nil {
 				return err

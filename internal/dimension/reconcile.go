@@ -69,7 +69,7 @@ func (p *pairing) run(ctx context.Context, visit func(worker int, t *task, old, 
 				break
 			}
 			next := &nexts.member
-			next.Durable, next.Versions = old.Durable, append(next.Versions[:0], old.Versions...)
+			next.Durable, next.Known, next.Versions = old.Durable, old.Known, append(next.Versions[:0], old.Versions...)
 			if err = olds.extend(t.key, old); err == nil {
 				err = nexts.extend(t.key, next)
 			}

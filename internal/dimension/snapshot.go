@@ -36,7 +36,6 @@ type Snapshot struct {
 	Calendar string `json:"calendar,omitempty"`
 	// AdoptedUntil is the last start or end of an adopted version.
 	AdoptedUntil *int64 `json:"adopted_until,omitempty"`
-	FirstOwnKey  int64  `json:"first_own_key,omitempty"` // keys below it were adopted
 }
 
 // Reshaped returns a copy that goes on under a compatible shape. A nil snapshot gives an empty one.

@@ -72,6 +72,9 @@ type effect struct{ versioned, altered bool }
 
 // note takes account of a change to a member that existed or did not.
 func (t *Tally) note(c *diff.Change, existed bool, e *effect) {
+	if c.Op == diff.Know {
+		return
+	}
 	e.altered = true
 	from := c.From
 	if c.Previous == 0 { // a first version also answers for the time before it

@@ -245,8 +245,10 @@ func (b *batch) correctMembers(def *job.Table, t *timeline, whole bool) error {
 	} else {
 		next.Correct(before, result.Segment, b.number)
 		c.counts, c.earlier, b.step.Withdrew = result.Counts, before.Segments(), b.step.Withdrew || result.Withdrawn > 0 && !def.Fact
-		if err := b.sendSegments(def.Name, result.Segment); err != nil {
-			return err
+		if result.Counts != (dimension.Counts{}) { // otherwise nothing that the target shows has changed
+			if err := b.sendSegments(def.Name, result.Segment); err != nil {
+				return err
+			}
 		}
 	}
 	history := next.History
