@@ -1,10 +1,13 @@
 package stage
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
+	"syscall"
 )
 
 // FS is every file operation on the state and the output, so that tests can fail
@@ -69,6 +72,19 @@ func (OS) SyncDir(dir string) error {
 	}
 	defer f.Close()
 	return f.Sync()
+}
+
+// SyncAbove makes the way to a folder durable, as any of the folders on it may be new.
+// One that may not be read is not the program's own.
+func SyncAbove(fsys FS, dir string) error {
+	dir, err := filepath.Abs(dir)
+	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		err = fsys.SyncDir(filepath.Dir(dir))
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS) || errors.Is(err, errors.ErrUnsupported) {
+			return nil
+		}
+	}
+	return err
 }
 
 // ReadFile returns a whole file.

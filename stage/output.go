@@ -132,8 +132,9 @@ func (o *Outputs) Wait() error {
 	return o.err
 }
 
-// Abandon closes the files that a failure left open.
+// Abandon closes the files that a failure left open, and waits for those being synced.
 func (o *Outputs) Abandon() {
+	o.syncing.Wait()
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	for out := range o.open {

@@ -202,10 +202,8 @@ func (s *Store) save(name string, value any, beforeRename func() error) error {
 	return s.fs.SyncDir(s.dir)
 }
 
-// Settle makes the folder and its records durable, whatever cut an earlier command short.
-func (s *Store) Settle() error {
-	return errors.Join(s.fs.SyncDir(filepath.Dir(s.dir)), s.fs.SyncDir(s.dir))
-}
+// Settle makes the records durable, whatever cut an earlier command short.
+func (s *Store) Settle() error { return s.fs.SyncDir(s.dir) }
 
 // HasData reports whether the folder holds any data files.
 func (s *Store) HasData() bool {

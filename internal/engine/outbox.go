@@ -20,8 +20,11 @@ import (
 	"github.com/starload/starload/writer"
 )
 
-// pendingFolder, inside the out folder, holds a batch until it is whole and committed.
-const pendingFolder = ".pending"
+// The work folders inside the out folder.
+const (
+	pendingFolder  = ".pending"  // a batch until it is whole and committed
+	replacedFolder = ".replaced" // the old copy of a batch that is written again
+)
 
 // outbox writes a batch's folder. A nil outbox writes nothing.
 type outbox struct {
@@ -42,8 +45,19 @@ func (s *session) folderOf(batch int) string {
 	return filepath.Join(s.job.OutDir(), fmt.Sprintf("%06d", batch))
 }
 
+func (o *outbox) makeFolder() error {
+	if err := errors.Join(o.FS.RemoveAll(o.dir), o.FS.MkdirAll(o.dir, 0o777)); err != nil {
+		return err
+	}
+	names, err := o.FS.List(o.job.OutDir())
+	if err != nil || len(names) > 1 {
+		return err
+	}
+	return stage.SyncAbove(o.FS, o.job.OutDir()) // it holds nothing else, so it may be new
+}
+
 func (o *outbox) create(name string) (io.WriteCloser, error) {
-	o.started.Do(func() { o.made, o.err = true, errors.Join(o.FS.RemoveAll(o.dir), o.FS.MkdirAll(o.dir, 0o777)) })
+	o.started.Do(func() { o.made, o.err = true, o.makeFolder() })
 	if o.err != nil {
 		return nil, o.err
 	}
@@ -243,22 +257,29 @@ func (o *outbox) publish() error {
 		return nil
 	}
 	folder := o.folderOf(o.step.Batch)
-	if err := o.FS.RemoveAll(folder); err != nil {
+	// A folder that is there already must go at one stroke, or half of it could be left.
+	replaced := filepath.Join(o.job.OutDir(), replacedFolder)
+	if err := o.FS.RemoveAll(replaced); err != nil {
+		return err
+	}
+	if err := o.FS.Rename(folder, replaced); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := o.FS.Rename(o.dir, folder); err != nil {
 		return err
 	}
 	o.made = false
-	return o.FS.SyncDir(o.job.OutDir())
+	if err := o.FS.SyncDir(o.job.OutDir()); err != nil {
+		return err
+	}
+	return o.FS.RemoveAll(replaced)
 }
 
 func (o *outbox) discard() {
 	if o == nil {
 		return
 	}
-	o.outputs.Abandon()
-	if _ = o.outputs.Wait(); o.made {
+	if o.outputs.Abandon(); o.made {
 		_ = o.FS.RemoveAll(o.dir) // the next command removes it too
 	}
 }

@@ -27,8 +27,12 @@ func (s *session) publishMissing() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if slices.Contains(names, pendingFolder) {
-		if err := s.FS.RemoveAll(filepath.Join(s.job.OutDir(), pendingFolder)); err != nil {
+	for _, name := range filter(names, func(name string) bool { return name == pendingFolder || name == replacedFolder }) {
+		// The rename that left it must not be undone once it is empty.
+		if err := s.FS.SyncDir(s.job.OutDir()); err != nil {
+			return err
+		}
+		if err := s.FS.RemoveAll(filepath.Join(s.job.OutDir(), name)); err != nil {
 			return err
 		}
 	}

@@ -131,6 +131,9 @@ func writing(ctx context.Context, cfg Config, name string, command func(*session
 // recover clears up after a command that was cut short.
 func (s *session) recover() error {
 	if s.manifest.Generation == 0 {
+		if err := stage.SyncAbove(s.FS, s.job.StateDir()); err != nil {
+			return err
+		}
 		// Data files never exist without a manifest, so that a lost one is noticed.
 		s.manifest.Generation++
 		if err := s.store.Save(stage.ManifestName, s.manifest); err != nil {

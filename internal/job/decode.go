@@ -21,9 +21,11 @@ import (
 
 // Limits of a job file.
 const (
-	maxFileSize = 4 << 20
+	maxFileSize = 1 << 20
 	maxNesting  = 32
-	maxValues   = 1 << 20 // with its aliases written out
+	maxTokens   = 120_000         // the parser's time grows with their square
+	maxText     = 8 * maxFileSize // with its aliases written out
+	maxValues   = 1 << 20         // with its aliases written out
 )
 
 // decoder fills a File from YAML. It works on the syntax tree, to keep the order of
@@ -32,6 +34,7 @@ type decoder struct {
 	origin
 	anchors map[string]ast.Node
 	values  int
+	text    int
 }
 
 func decode(name string, text []byte) (*File, origin, error) {
@@ -70,8 +73,8 @@ func explainSyntax(message string) string {
 
 // checkNesting refuses depth before the parser, whose time grows with its square.
 func (d *decoder) checkNesting(tokens token.Tokens) error {
-	depth, dashes, line := 0, 0, 0
-	for _, t := range tokens {
+	depth, dashes, line, documents := 0, 0, 0, 0
+	for i, t := range tokens {
 		if t.Position.Line != line {
 			line, dashes = t.Position.Line, 0
 		}
@@ -80,8 +83,18 @@ func (d *decoder) checkNesting(tokens token.Tokens) error {
 			depth++
 		case token.SequenceEndType, token.MappingEndType:
 			depth--
-		case token.SequenceEntryType, token.MappingKeyType:
+		case token.SequenceEntryType, token.MappingKeyType, token.AnchorType, token.TagType:
 			dashes++
+		case token.CollectEntryType:
+			dashes = 0
+		case token.DocumentHeaderType, token.DocumentEndType:
+			documents++
+		}
+		if i > maxTokens {
+			return &Error{d.file, line, "it has more than " + strconv.Itoa(maxTokens) + " keys, values and signs. Split it into several jobs"}
+		}
+		if documents > maxNesting {
+			return &Error{d.file, line, "it has more than " + strconv.Itoa(maxNesting) + " documents, where one is enough"}
 		}
 		if depth+dashes > maxNesting || t.Position.IndentNum > 8*maxNesting {
 			return &Error{d.file, line, "it is nested more than " + strconv.Itoa(maxNesting) + " deep"}
@@ -91,7 +104,7 @@ func (d *decoder) checkNesting(tokens token.Tokens) error {
 }
 
 func (d *decoder) resolve(node ast.Node, at path) (ast.Node, error) {
-	if d.values++; d.values > maxValues || len(at) > maxNesting {
+	if d.values++; d.values > maxValues || d.text > maxText || len(at) > maxNesting {
 		return nil, d.fail(at, "its aliases make the file too large")
 	}
 	switch n := node.(type) {
@@ -118,6 +131,7 @@ type pair struct {
 
 // pairs returns a mapping's entries, with those of merge keys that it does not override.
 func (d *decoder) pairs(mapping *ast.MappingNode, at path) (pairs []pair, err error) {
+	places := make(map[string]int, len(mapping.Values))
 	for _, entry := range mapping.Values {
 		own := []pair{{entry.Key.GetToken().Value, entry.Key.GetToken().Position.Line, entry.Value}}
 		if entry.Key.IsMergeKey() {
@@ -131,8 +145,9 @@ func (d *decoder) pairs(mapping *ast.MappingNode, at path) (pairs []pair, err er
 			}
 		}
 		for _, p := range own {
-			if i := slices.IndexFunc(pairs, func(q pair) bool { return q.key == p.key }); i < 0 {
-				pairs = append(pairs, p)
+			d.values, d.text = d.values+1, d.text+len(p.key)
+			if i, known := places[p.key]; !known {
+				places[p.key], pairs = len(pairs), append(pairs, p)
 			} else if !entry.Key.IsMergeKey() {
 				pairs[i] = p
 			}
@@ -261,6 +276,7 @@ func (d *decoder) scalar(node ast.Node, into reflect.Value, at path, enum string
 	case *ast.MappingNode, *ast.SequenceNode:
 		return d.fail(at, "one value is needed here. If it starts with [ or {, or holds a colon, put it in single quotes")
 	}
+	d.text += len(text)
 	if at.id() != "database" { // read when it is used, so that other commands need no password
 		if text, err = Expand(text); err != nil {
 			return d.fail(at, "%v", err)

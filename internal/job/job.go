@@ -71,7 +71,7 @@ func Load(file string, set map[string]string) (*Job, error) {
 		return nil, &Error{file, 0, err.Error()}
 	}
 	if len(text) > maxFileSize {
-		return nil, &Error{file, 0, "it is larger than 4 MiB, which a job file may not be"}
+		return nil, &Error{file, 0, "it is larger than 1 MiB, which a job file may not be"}
 	}
 	decoded, where, err := decode(file, bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")))
 	if err != nil {
