@@ -7,41 +7,41 @@ import "github.com/starload/starload/table"
 type Spec struct {
 	// Columns are the declared columns. With none, every column of the header is
 	// read: as text, or with its own type where the format has types.
-	Columns []Column `json:"columns,omitempty"`
+	Columns []Column `json:"columns,omitempty" doc:"The declared columns: a type, or a map of options."`
 
-	Format    string `json:"format,omitempty"`    // delimited, fixed, xlsx, xml, jsonl, parquet or arrow; "" for by extension
-	Delimiter string `json:"delimiter,omitempty"` // "" for the one that the header shows
-	Quote     string `json:"quote,omitempty"`     // one character, or "none"
-	Escape    string `json:"escape,omitempty"`
-	Header    *bool  `json:"header,omitempty"`
-	SkipFirst int    `json:"skip_first,omitempty"`
-	SkipLast  int    `json:"skip_last,omitempty"`
-	Comment   string `json:"comment,omitempty"`
-	Encoding  string `json:"encoding,omitempty"`
-	Sheet     string `json:"sheet,omitempty"`
-	Record    string `json:"record,omitempty"`
-	Member    string `json:"member,omitempty"`
+	Format    string `json:"format,omitempty" doc:"delimited, fixed, xlsx, xml, jsonl, parquet or arrow. Default: by extension."`
+	Delimiter string `json:"delimiter,omitempty" doc:"The text between fields. Default: as the header shows."`
+	Quote     string `json:"quote,omitempty" doc:"The quote character, or none."`
+	Escape    string `json:"escape,omitempty" doc:"The escape character."`
+	Header    *bool  `json:"header,omitempty" doc:"false if the file has no header."`
+	SkipFirst int    `json:"skip_first,omitempty" doc:"Lines to drop at the top."`
+	SkipLast  int    `json:"skip_last,omitempty" doc:"Lines to drop at the end."`
+	Comment   string `json:"comment,omitempty" doc:"The text that starts a comment line."`
+	Encoding  string `json:"encoding,omitempty" doc:"The character set or code page. Default UTF-8."`
+	Sheet     string `json:"sheet,omitempty" doc:"The sheet of a workbook."`
+	Record    string `json:"record,omitempty" doc:"The XML element that is a row."`
+	Member    string `json:"member,omitempty" doc:"A glob for the files to read inside an archive."`
 
-	Nulls       []string `json:"nulls,omitempty"`
-	Trim        *bool    `json:"trim,omitempty"`
-	QuotedEmpty string   `json:"quoted_empty,omitempty"` // "text" keeps "" apart from NULL
-	Decimal     string   `json:"decimal,omitempty"`
-	Thousands   string   `json:"thousands,omitempty"`
-	Timezone    string   `json:"timezone,omitempty"`
+	Nulls       []string `json:"nulls,omitempty" doc:"More words that mean NULL."`
+	Trim        *bool    `json:"trim,omitempty" doc:"false keeps spaces around values; true also trims inside quotes."`
+	QuotedEmpty string   `json:"quoted_empty,omitempty" doc:"text keeps a quoted empty field apart from NULL."`
+	Decimal     string   `json:"decimal,omitempty" doc:"The decimal mark."`
+	Thousands   string   `json:"thousands,omitempty" doc:"The mark between groups of digits."`
+	Timezone    string   `json:"timezone,omitempty" doc:"The zone of timestamps that have no offset."`
 }
 
 // Column is a declared column.
 type Column struct {
 	Name     string     `json:"name"`
-	Type     table.Type `json:"type"`
-	From     []string   `json:"from,omitempty"`
-	Format   string     `json:"format,omitempty"`
-	Nulls    []string   `json:"nulls,omitempty"`
-	Trim     *bool      `json:"trim,omitempty"`
-	Required bool       `json:"required,omitempty"`
-	Optional bool       `json:"optional,omitempty"`
-	Default  *string    `json:"default,omitempty"`
-	At       string     `json:"at,omitempty"` // fixed-width positions, such as 1-10
+	Type     table.Type `json:"type" doc:"text, text(n), int, decimal(p,s), float, bool, date, time, timestamp or uuid."`
+	From     []string   `json:"from,omitempty" doc:"Header names to look for."`
+	Format   string     `json:"format,omitempty" doc:"The format of a date or time, such as dd/MM/yyyy."`
+	Nulls    []string   `json:"nulls,omitempty" doc:"More words that mean NULL."`
+	Trim     *bool      `json:"trim,omitempty" doc:"false keeps spaces around values; true also trims inside quotes."`
+	Required bool       `json:"required,omitempty" doc:"A NULL makes the row bad."`
+	Optional bool       `json:"optional,omitempty" doc:"The file may lack the column."`
+	Default  *string    `json:"default,omitempty" doc:"Replaces NULL."`
+	At       string     `json:"at,omitempty" doc:"Fixed-width positions, such as 1-10."`
 }
 
 // Schema returns the declared columns.

@@ -99,7 +99,7 @@ func (d *discovery) arrivals() (arrivals []*arrival, err error) {
 			return nil, err
 		}
 		if a != nil {
-			d.checkComplete(a, slices.ContainsFunc(markers, func(m *dropFile) bool { return m.Time == at }))
+			d.checkComplete(a, slices.ContainsFunc(markers, func(m *dropFile) bool { return m.Time == at && !d.leftOver(m, a) }))
 			arrivals = append(arrivals, a)
 		}
 	}
@@ -213,4 +213,9 @@ func (d *discovery) checkComplete(a *arrival, marked bool) {
 			a.waiting = "the program that is still writing " + d.pathOf(file)
 		}
 	}
+}
+
+// leftOver reports whether a marker without a date is that of an earlier drop.
+func (d *discovery) leftOver(marker *dropFile, a *arrival) bool {
+	return !d.source.Dated() && len(d.known) > 0 && slices.ContainsFunc(a.files, func(f *dropFile) bool { return f.ModTime > marker.ModTime })
 }
