@@ -70,8 +70,12 @@ func (s *session) withdraw(without []string, step int) error {
 		if err != nil {
 			return usage("--without %q: give a date, as in 2027-01-02, or SOURCE=DATE", argument)
 		}
+		until := asOfLimit(from)
+		if strings.Contains(date, ":") { // midnight, spelled out, is not the whole day
+			until = from
+		}
 		files := filter(s.manifest.Drops, func(d *dropFile) bool {
-			return (d.Retired == 0 || d.Withdrawn) && d.Time >= from && d.Time <= asOfLimit(from) && (source == "" || d.Source == source)
+			return (d.Retired == 0 || d.Withdrawn) && d.Time >= from && d.Time <= until && (source == "" || d.Source == source)
 		})
 		if len(files) == 0 {
 			return usage("--without %s: no such drop was loaded. `starload log` lists those that were", argument)

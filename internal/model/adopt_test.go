@@ -59,6 +59,13 @@ func (t *trial) moveHouse(st story, db *dbtest.DB, byScript bool) {
 	}
 	w.run(st.drops[stay:]...)
 	t.same("after more nights", s.export(dim.name).without(unknowable...), h.export().without(unknowable...))
+	if t.oneIn(2) {
+		gone, fresh := stay+t.IntN(len(st.drops)-stay), newWarehouse(st.jobFile)
+		s.replay(st.drops[gone].at.Format(timestampLayout))
+		fresh.run(slices.Delete(slices.Clone(st.drops), gone, gone+1)...)
+		numbered := dim.shownAll("sk", "durable_key", "previous_sk", "inserted_at", "updated_at")
+		t.same("after a replay", s.export(dim.name).without(numbered...), fresh.export(dim.name).without(numbered...))
+	}
 	if s.verify(); db != nil {
 		s.applyTo(db, byScript)
 		s.equalsDatabase(db, dim.name)

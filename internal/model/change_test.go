@@ -47,7 +47,9 @@ func (t *trial) changeJob(db *dbtest.DB, byScript bool) {
 	dim.deletes = dim.deleteMode()
 	delete(dim.meta, "valid_from")
 	delete(dim.meta, "valid_to")
-	drops := t.newFeed(dim, false, pick(t.dice, 2, 10, 40)).nights(t.randomSchedule(6))
+	f := t.newFeed(dim, false, pick(t.dice, 2, 10, 40))
+	f.maybeResend()
+	drops := f.nights(t.randomSchedule(6))
 	edits := map[string]string{}
 	for i, c := range dim.with(attributeRoles...) {
 		if edits[c.name] = pick(t.dice, "widen", "re-role", "none"); i > 0 {
@@ -100,6 +102,50 @@ func maintained(s sheet, d dimension) sheet {
 
 func TestAChangedJobMakesNoFalseVersions(t *testing.T) {
 	forSeeds(t, 60, func(t *trial) { t.changeJob(nil, false) })
+}
+
+// changeFacts swaps a column of every fact table halfway, while earlier facts are still being re-pointed.
+func (t *trial) changeFacts(db *dbtest.DB, byScript bool) {
+	st := t.starStory(8, 6)
+	if db != nil {
+		st.target = db.Dialect
+	}
+	before := st.jobFile
+	before.facts = slices.Clone(st.facts)
+	for i, f := range st.facts {
+		if f.groupBy == nil {
+			last := len(f.columns) - 1
+			before.facts[i].columns = append(slices.Clone(f.columns[:last]), when(f.columns[last] == weight, doubled)+when(f.columns[last] != weight, weight))
+		}
+	}
+	s, w, runs := t.newSite(before), newWarehouse(st.jobFile), t.inRuns(st.drops, t.oneIn(2))
+	for i, drops := range runs {
+		if i == len(runs)/2 {
+			s.setJob(st.jobFile)
+		}
+		s.run(drops...)
+		w.run(drops...)
+	}
+	for _, f := range st.facts {
+		got, want := s.export(f.name), w.export(f.name)
+		if got.names = want.names; f.groupBy == nil {
+			got = got.without("batch_id", f.columns[len(f.columns)-1])
+		}
+		want.names = got.names
+		t.same(f.name, got.sorted(), want.sorted())
+	}
+	if s.verify(); db != nil {
+		s.applyTo(db, byScript)
+		s.equalsDatabase(db, s.tables()...)
+	}
+}
+
+func TestChangedFactsAreStillRepointed(t *testing.T) {
+	forSeeds(t, 15, func(t *trial) { t.changeFacts(nil, false) })
+}
+
+func TestDatabasesFollowChangedFacts(t *testing.T) {
+	forSeeds(t, 4, func(t *trial) { t.changeFacts(t.database(0)) })
 }
 
 func TestDatabasesFollowAChangedJob(t *testing.T) {

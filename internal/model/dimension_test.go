@@ -73,9 +73,12 @@ func (h *history) file(revisions []revision, r revision) (filed []revision, late
 	if h.duplicates != "last" {
 		return revisions, false
 	}
-	late = r.deletes() != revisions[i].deletes() || !r.deletes() && h.differs(r.values, revisions[i].values, attributeRoles...)
-	revisions[i] = r
+	late, revisions[i] = h.conflict(r, revisions[i]), r
 	return revisions, late
+}
+
+func (d dimension) conflict(a, b revision) bool {
+	return a.deletes() != b.deletes() || !a.deletes() && d.differs(a.values, b.values, attributeRoles...)
 }
 
 func (h *history) load(d drop) {
@@ -134,7 +137,11 @@ func (h *history) fold(m *member, revisions []revision, d drop) []version {
 			m.log, changedPast = h.file(m.log, r)
 			late = late || changedPast
 		}
-		if revisions = m.log[logged:]; late {
+		// A repeat of the latest revision may bring a column's first value.
+		repeat := slices.DeleteFunc(revisions, func(r revision) bool {
+			return logged == 0 || compareRevisions(r, m.log[logged-1]) != 0 || h.conflict(r, m.log[logged-1])
+		})
+		if revisions = append(repeat, m.log[logged:]...); late {
 			if t.versions, revisions = nil, m.log; len(m.versions) > 0 && m.versions[0].inferred {
 				t.versions = []version{{from: m.versions[0].from, inferred: true, values: row{}}}
 			} else if len(m.versions) > 0 {

@@ -93,7 +93,7 @@ func (d dice) addFacts(s *story, customers dimension) {
 			columns: []string{"customer_sk", "order_id", weight}, key: []string{"order_id"}})
 	}
 	if d.oneIn(2) {
-		s.facts = append(s.facts, fact{name: "fact_totals", sources: sources[:1], lookups: []lookup{bySK}, where: appended.where, groupBy: []string{"customer_sk"}})
+		s.facts = append(s.facts, fact{name: "fact_totals", sources: sources, lookups: []lookup{bySK}, where: appended.where, groupBy: []string{"customer_sk"}})
 	}
 }
 

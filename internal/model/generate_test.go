@@ -121,7 +121,8 @@ func (d dice) randomSchedule(nights int) schedule {
 type feed struct {
 	dice
 	dimension
-	late    bool
+	late    bool // revisions may be older than those sent before
+	resends bool
 	churn   int // one member in so many changes each night
 	members []*original
 	sent    []row
@@ -137,7 +138,7 @@ type original struct {
 }
 
 func (d dice) newFeed(dim dimension, late bool, members int) *feed {
-	f := &feed{dice: d, dimension: dim, late: late, churn: pick(d, 2, 3, 10), taken: map[string]bool{}}
+	f := &feed{dice: d, dimension: dim, late: late, resends: late, churn: pick(d, 2, 3, 10), taken: map[string]bool{}}
 	seen := map[string]bool{}
 	for range members {
 		values := row{}
@@ -152,6 +153,14 @@ func (d dice) newFeed(dim dimension, late bool, members int) *feed {
 		}
 	}
 	return f
+}
+
+// maybeResend makes an archive that is in order cumulative, where no repeat can lose to
+// another row or be rejected, and so come late.
+func (f *feed) maybeResend() {
+	if f.archive() && !f.rejects && !f.where && f.onFixedChange != "reject" && f.duplicates != "first" && f.duplicates != "last" {
+		f.resends = true
+	}
 }
 
 func (f *feed) value(c column) string {
@@ -245,7 +254,7 @@ func (f *feed) night(now time.Time, timed bool) drop {
 	for i, m := range f.members {
 		rows = append(rows, f.rowsOf(m, now, i == 0 && f.full())...)
 	}
-	if f.late {
+	if f.resends {
 		fresh, share := rows, pick(f.dice, 1, 4, 1000)
 		for _, r := range f.sent {
 			if f.oneIn(share) {
@@ -305,5 +314,7 @@ func (d dice) randomSize() (members, nights int) {
 func (d dice) dimensionStory() story {
 	dim, late := d.randomDimension("things")
 	members, nights := d.randomSize()
-	return story{jobFile{dimensions: []dimension{dim}}, d.newFeed(dim, late, members).nights(d.randomSchedule(nights))}
+	f := d.newFeed(dim, late, members)
+	f.maybeResend()
+	return story{jobFile{dimensions: []dimension{dim}}, f.nights(d.randomSchedule(nights))}
 }

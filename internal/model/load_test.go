@@ -2,8 +2,10 @@ package model
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/starload/starload/internal/engine"
 )
@@ -24,6 +26,30 @@ func (t *trial) tell(st story, lag bool) *site {
 
 func TestDimensionsEqualTheModel(t *testing.T) {
 	forSeeds(t, 200, func(t *trial) { t.tell(t.dimensionStory(), false) })
+}
+
+// A member with thousands of versions is written out as it is folded.
+func TestALongHistoryEqualsTheModel(t *testing.T) {
+	forSeeds(t, 3, func(t *trial) {
+		dim := dimension{name: "dim_things", meta: row{"updated_at": "false"}, overwrite: pick(t.dice, "all", "current"), source: source{
+			name: "things", extract: "changes", columns: []column{
+				{name: "id", typ: "int", role: "key"}, {name: changedAt, typ: "timestamp"}, {name: "a", typ: "int", role: "type2"}, {name: "b", typ: "int", role: "type1"},
+			},
+		}}
+		st, minutes := story{jobFile: jobFile{dimensions: []dimension{dim}}}, t.Perm(2400)
+		if t.seed%2 == 0 {
+			slices.Sort(minutes)
+		}
+		for night, some := range slices.Collect(slices.Chunk(minutes, 1200)) {
+			d := drop{source: "things", at: firstNight.AddDate(0, 0, night), sheet: sheet{names: names(dim.columns)}}
+			for _, minute := range some {
+				at := firstNight.Add(time.Duration(minute-3000) * time.Minute).Format(timestampLayout)
+				d.rows = append(d.rows, row{"id": "7", changedAt: at, "a": strconv.Itoa(t.IntN(20)), "b": strconv.Itoa(minute / 500)})
+			}
+			st.drops = append(st.drops, d)
+		}
+		t.tell(st, false)
+	})
 }
 
 func TestStarsEqualTheModel(t *testing.T) {

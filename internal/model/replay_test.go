@@ -1,9 +1,11 @@
 package model
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,11 +82,12 @@ func (k keyWatch) check(s *site) {
 			continue
 		}
 		now, keyOf := versionNames(d, s.export(d.name)), map[string]string{}
+		delete(now, "-1") // its start follows the job file
 		for sk, name := range k.last[d.name] {
 			keyOf[name] = sk
 		}
 		for sk, name := range now {
-			if before, ok := k.ever[d.name][sk]; ok && before != name {
+			if before, ok := k.ever[d.name][sk]; ok && before != name && !movedPlaceholder(d, before, name) {
 				s.Fatalf("%s: key %s was %q and is now %q", d.name, sk, before, name)
 			}
 			if before, ok := keyOf[name]; ok && before != sk {
@@ -95,6 +98,12 @@ func (k keyWatch) check(s *site) {
 		maps.Copy(now, k.ever[d.name])
 		k.ever[d.name] = now
 	}
+}
+
+// movedPlaceholder reports whether a version may be an inferred one whose start was moved back.
+func movedPlaceholder(d dimension, before, now string) bool {
+	member, _, _ := strings.Cut(before, null+" from ")
+	return d.unknownByLookedUp && d.first == "batch" && strings.HasPrefix(now, member+null+" from ") && now < before
 }
 
 // mistaken returns a job file as it might have been before someone put it right.
@@ -114,8 +123,15 @@ func (t *trial) mistaken(j jobFile) jobFile {
 		}
 	}
 	d.columns = slices.DeleteFunc(d.columns, func(c column) bool { return c.name == "" })
-	if d.onFixedChange == "" {
-		d.onFixedChange = "keep"
+	d.onFixedChange, d.where = cmp.Or(d.onFixedChange, "keep"), pick(t.dice, d.where, d.where, !d.where)
+	if t.oneIn(3) {
+		d.first, d.open, d.end, d.overwrite = pick(t.dice, d.first, ""), pick(t.dice, "", "null"), pick(t.dice, "", "inclusive"), pick(t.dice, "", "current")
+	}
+	if t.oneIn(3) {
+		d.deletes = pick(t.dice, "close", "ignore")
+	}
+	if len(d.shownAll("sk", "valid_from")) == 0 || len(d.shownAll("valid_to", "is_current")) == 0 || t.oneIn(6) {
+		d.meta = nil
 	}
 	d.duplicates = "last" // as text, two spellings of a value differ
 	if len(j.facts) > 0 {
