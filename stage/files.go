@@ -11,11 +11,12 @@ import (
 // Files reads a folder of immutable files, and adds files to it.
 type Files struct {
 	Limits
-	fs      FS
-	dir     string
-	prefix  string
-	created *atomic.Int64
-	outputs *Outputs
+	fs       FS
+	dir      string
+	prefix   string
+	created  *atomic.Int64
+	outputs  *Outputs
+	readOnly bool // another command may be sweeping the folder
 }
 
 // NewFiles returns the files of an existing folder that no manifest governs.

@@ -3,6 +3,8 @@ package stage
 import (
 	"bytes"
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"unsafe"
@@ -136,12 +138,28 @@ func (s *Sorter) writeRun(size int, inMemory bool, fill func(add func(record []b
 
 // createTemporary returns an empty file that is written directly and read without checksums.
 func (f *Files) createTemporary() (*Reader, error) {
+	if f.readOnly {
+		return createNameless(filepath.Dir(f.dir))
+	}
 	path := f.path(f.newName("spill"))
 	file, err := f.fs.Create(path, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	return &Reader{path: path, file: file}, nil
+}
+
+// createNameless returns a file that not even a killed program leaves behind. It goes to
+// the system's folder for temporary files if the given one may not be written.
+func createNameless(dir string) (*Reader, error) {
+	file, err := os.CreateTemp(dir, "spill-")
+	if err != nil {
+		if file, err = os.CreateTemp("", "starload-spill-"); err != nil {
+			return nil, err
+		}
+	}
+	_ = os.Remove(file.Name()) // Windows refuses until it is closed
+	return &Reader{path: file.Name(), file: file}, nil
 }
 
 func (f *Files) removeTemporary(r *Reader) {

@@ -137,6 +137,7 @@ func (s *Store) Close() {
 func (s *Store) Begin(generation int, limits Limits) *Files {
 	files := NewFiles(s.fs, filepath.Join(s.dir, "data"), limits)
 	files.prefix, files.created, files.outputs.Durable = fmt.Sprintf("%06d-", generation), &s.created, true
+	files.readOnly = s.alive == nil
 	return files
 }
 

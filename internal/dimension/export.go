@@ -30,7 +30,7 @@ func (s *Snapshot) Export(ctx context.Context, files *stage.Files, filter Filter
 	histories, closeAll := out.histories(s.Shape, opened, allColumns)
 	defer closeAll()
 	return out.run(ctx, spans, func(worker int, t *task, span stage.Span) error {
-		return histories[worker].eachMember(span, func(key []byte, m *diff.Member) error {
+		return histories[worker].eachPiece(ctx, files, span, func(key []byte, m *diff.Member, _ bool) error {
 			if at := filter.AsOf; at != nil {
 				m.Versions = slices.DeleteFunc(m.Versions, func(v diff.Version) bool { return *at < v.From || *at >= v.To })
 			}

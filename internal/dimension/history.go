@@ -196,6 +196,15 @@ func (h *history) eachMember(span stage.Span, visit func(key []byte, m *diff.Mem
 // Scan visits in parallel every member of some segments, with the named columns read.
 // What it is given is valid until the visit returns.
 func (s *Shape) Scan(ctx context.Context, files *stage.Files, segments []*stage.Segment, names []string, visit func(worker int, key []byte, m *diff.Member) error) error {
+	return s.scanSpans(ctx, files, segments, names, func(worker int, h *history, span stage.Span) error {
+		return h.eachMember(span, func(key []byte, m *diff.Member) error {
+			defer h.arena.Reset()
+			return visit(worker, key, m)
+		})
+	})
+}
+
+func (s *Shape) scanSpans(ctx context.Context, files *stage.Files, segments []*stage.Segment, names []string, visit func(worker int, h *history, span stage.Span) error) error {
 	opened, err := files.OpenSegments(segments)
 	if err != nil {
 		return err
@@ -203,13 +212,7 @@ func (s *Shape) Scan(ctx context.Context, files *stage.Files, segments []*stage.
 	histories, closeAll := newOutput(files, s).histories(s, opened, names)
 	defer closeAll()
 	spans := stage.SegmentSpans(opened)
-	return parallel.Each(ctx, files.Threads, len(spans), func(worker, i int) error {
-		h := histories[worker]
-		return h.eachMember(spans[i], func(key []byte, m *diff.Member) error {
-			defer h.arena.Reset()
-			return visit(worker, key, m)
-		})
-	})
+	return parallel.Each(ctx, files.Threads, len(spans), func(worker, i int) error { return visit(worker, histories[worker], spans[i]) })
 }
 
 // mergeHistory writes the layers from first on as one. From the very first, the changes
@@ -226,7 +229,7 @@ func (s *Snapshot) mergeHistory(ctx context.Context, files *stage.Files, first i
 	err = out.run(ctx, stage.SegmentSpans(opened), func(worker int, t *task, span stage.Span) error {
 		h := histories[worker]
 		if first == 0 {
-			return h.eachMember(span, t.insertAll)
+			return h.eachPiece(ctx, files, span, func(key []byte, m *diff.Member, _ bool) error { return t.insertAll(key, m) })
 		}
 		return h.eachKey(span, func(key []byte) error {
 			t.key = t.arena.Keep(key)

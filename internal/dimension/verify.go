@@ -2,6 +2,7 @@ package dimension
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -25,9 +26,16 @@ func newKeyLedger(files *stage.Files) *keyLedger {
 // add records a member's keys.
 func (l *keyLedger) add(worker int, key []byte, m *diff.Member) error {
 	var buffer [9]byte
-	err := l.sorter.Add(worker, table.AppendIntKey(append(buffer[:0], DurableKey), m.Durable), nil, key)
-	for i := 0; err == nil && i < len(m.Versions); i++ {
-		err = l.sorter.Add(worker, table.AppendIntKey(append(buffer[:0], SK), m.Versions[i].SK), nil, key)
+	if err := l.sorter.Add(worker, table.AppendIntKey(append(buffer[:0], DurableKey), m.Durable), nil, key); err != nil {
+		return err
+	}
+	return l.addVersions(worker, key, m.Versions)
+}
+
+func (l *keyLedger) addVersions(worker int, key []byte, versions []diff.Version) (err error) {
+	var buffer [9]byte
+	for i := 0; err == nil && i < len(versions); i++ {
+		err = l.sorter.Add(worker, table.AppendIntKey(append(buffer[:0], SK), versions[i].SK), nil, key)
 	}
 	return err
 }
@@ -78,40 +86,50 @@ func checkPeriods(versions []diff.Version) string {
 
 // Verify checks that periods are sound, that no key was given out twice or lies beyond
 // the next, and that the index agrees with the history.
-func (s *Snapshot) Verify(ctx context.Context, files, scratch *stage.Files, nextKey int64) error {
+func (s *Snapshot) Verify(ctx context.Context, files *stage.Files, nextKey int64) error {
 	heads, err := files.OpenIndex(data(s.Heads))
 	if err != nil {
 		return err
 	}
 	defer heads.Close()
-	ledger := newKeyLedger(scratch)
+	ledger := newKeyLedger(files)
 	defer ledger.sorter.Close()
 	mergers := make([]*stage.Merger, files.Threads)
 	for i := range mergers {
 		mergers[i] = heads.Runs.NewMerger()
 	}
 	var live, versions atomic.Int64
-	err = s.Shape.Scan(ctx, files, s.Segments(), allColumns, func(worker int, key []byte, m *diff.Member) error {
-		problem := checkPeriods(m.Versions)
-		for _, v := range m.Versions {
-			if v.SK >= nextKey {
-				problem = fmt.Sprintf("has the key %d, which has not been given out", v.SK)
+	err = s.Shape.scanSpans(ctx, files, s.Segments(), allColumns, func(worker int, h *history, span stage.Span) error {
+		var earlier int64        // versions in the member's earlier pieces
+		var joint []diff.Version // the last of those
+		return h.eachPiece(ctx, files, span, func(key []byte, m *diff.Member, more bool) error {
+			defer h.arena.Reset()
+			problem := cmp.Or(checkPeriods(append(joint, m.Versions[0])), checkPeriods(m.Versions))
+			for _, v := range m.Versions {
+				if v.SK >= nextKey {
+					problem = fmt.Sprintf("has the key %d, which has not been given out", v.SK)
+				}
 			}
-		}
-		if versions.Add(int64(len(m.Versions))); problem == "" && len(key) > 0 {
-			if lastOf(m).Live() {
-				live.Add(1)
+			if versions.Add(int64(len(m.Versions))); problem == "" && len(key) > 0 && !more {
+				if lastOf(m).Live() {
+					live.Add(1)
+				}
+				if agrees, err := s.headAgrees(mergers[worker], key, m, earlier); err != nil {
+					return err
+				} else if !agrees {
+					problem = "is not in the index as it is in the history"
+				}
 			}
-			if agrees, err := s.headAgrees(mergers[worker], key, m); err != nil {
-				return err
-			} else if !agrees {
-				problem = "is not in the index as it is in the history"
+			if problem != "" {
+				return fmt.Errorf("%s %s", s.Shape.describe(key), problem)
 			}
-		}
-		if problem != "" {
-			return fmt.Errorf("%s %s", s.Shape.describe(key), problem)
-		}
-		return ledger.add(worker, key, m)
+			if joint = append(joint[:0], *lastOf(m)); more {
+				earlier += int64(len(m.Versions))
+				return cmp.Or(context.Cause(ctx), ledger.addVersions(worker, key, m.Versions))
+			}
+			earlier, joint = 0, joint[:0]
+			return ledger.add(worker, key, m)
+		})
 	})
 	if err == nil && (live.Load() != s.Live || versions.Load() != s.Versions) {
 		err = fmt.Errorf("it has %d versions and %d live members, and should have %d and %d", versions.Load(), live.Load(), s.Versions, s.Live)
@@ -125,7 +143,7 @@ func (s *Snapshot) Verify(ctx context.Context, files, scratch *stage.Files, next
 	return nil
 }
 
-func (s *Snapshot) headAgrees(heads *stage.Merger, key []byte, m *diff.Member) (bool, error) {
+func (s *Snapshot) headAgrees(heads *stage.Merger, key []byte, m *diff.Member, earlier int64) (bool, error) {
 	var stored diff.Head
 	found, err := heads.Find(key)
 	for ; found && err == nil; found = heads.At(key) {
@@ -133,7 +151,7 @@ func (s *Snapshot) headAgrees(heads *stage.Merger, key []byte, m *diff.Member) (
 		err = heads.Next()
 	}
 	want := s.Shape.Rules.HeadOf(m)
-	if stored.Epoch != want.Epoch { // its hashes are of other columns
+	if want.Count += earlier; stored.Epoch != want.Epoch { // its hashes are of other columns
 		return stored.SK == want.SK && stored.Durable == want.Durable && stored.Count == want.Count && stored.To == want.To, err
 	}
 	want.Logged, want.LastRevision = stored.Logged, stored.LastRevision

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -59,18 +58,10 @@ func Verify(ctx context.Context, cfg Config) error {
 		if len(faults) > 0 {
 			return s.describeDamage(faults)
 		}
-		// Its sort must not spill where a run could sweep the files away.
-		dir, err := os.MkdirTemp(s.job.StateDir(), "verify-")
-		if err != nil {
-			if dir, err = os.MkdirTemp("", "starload-verify-"); err != nil {
-				return err
-			}
-		}
-		defer os.RemoveAll(dir)
 		var bytes, versions int64
 		for _, name := range slices.Sorted(maps.Keys(s.manifest.Tables)) {
 			if t := s.manifest.Tables[name]; t.Snapshot != nil {
-				if err := t.Snapshot.Verify(ctx, s.files, stage.NewFiles(s.FS, dir, s.Limits), t.NextKey); err != nil {
+				if err := t.Snapshot.Verify(ctx, s.files, t.NextKey); err != nil {
 					return err
 				}
 				versions += t.Snapshot.Versions

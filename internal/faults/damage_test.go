@@ -86,7 +86,7 @@ func (c *damaged) each(least, stride int) {
 
 func (c *damaged) check(d *disk, path string) (rebuilt bool, err error) {
 	names := func(err error) bool { return err != nil && strings.Contains(err.Error(), path+" ") }
-	advice := c.do(d, verify)
+	advice := c.do(d, engine.Verify)
 	if !names(advice) {
 		return false, fmt.Errorf("verify gave %w", advice)
 	}

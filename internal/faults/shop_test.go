@@ -124,12 +124,6 @@ func (s *shop) do(fsys stage.FS, c command) error {
 	return c(s.Context(), engine.Config{JobFile: s.path("starload.yaml"), Limits: s.limits, FS: fsys})
 }
 
-// verify sorts in memory, as its folder for spills is a real one.
-func verify(ctx context.Context, config engine.Config) error {
-	config.Limits = stage.Limits{Threads: 1, Memory: 1 << 30}
-	return engine.Verify(ctx, config)
-}
-
 // contents are files or exports, by name.
 type contents map[string][]byte
 
@@ -196,7 +190,7 @@ func (s *shop) endsAs(fsys stage.FS, want ending) error {
 		err = s.out(fsys).differsFrom(want.out)
 	}
 	if err == nil {
-		err = s.do(fsys, verify)
+		err = s.do(fsys, engine.Verify)
 	}
 	return err
 }
