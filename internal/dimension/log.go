@@ -92,10 +92,9 @@ func (f *folder) mergeLog(log []logEntry, stale []revision) (entries []logEntry,
 		case f.agree(&logged.revision, &rev):
 			f.task.tally.revisions--
 			// Logged again if the columns have changed, so that the sieve knows it next time.
-			logged.write = logged.position != f.rules.Epoch || hasAbsent(logged.Row) && !hasAbsent(rev.Row)
-			if !hasAbsent(rev.Row) {
-				logged.revision = rev
-			}
+			completed := f.task.arena.Keep(complete(logged.Row, rev.Row))
+			logged.write = logged.position != f.rules.Epoch || !bytes.Equal(completed, logged.Row)
+			logged.revision, logged.Row = rev, completed
 		case f.in.Duplicates == "last":
 			logged.revision, logged.write, late = rev, true, true
 		case f.in.Duplicates != "first":
@@ -106,14 +105,17 @@ func (f *folder) mergeLog(log []logEntry, stale []revision) (entries []logEntry,
 	return append(entries, log...), late, nil
 }
 
-func hasAbsent(row table.Row) bool {
+// complete returns a row with its Absent cells taken from another.
+func complete(row, other table.Row) (completed table.Row) {
 	for len(row) > 0 {
-		var cell table.Cell
-		if cell, row = row.Next(); cell.IsAbsent() {
-			return true
+		var cell, offered table.Cell
+		cell, row = row.Next()
+		if offered, other = other.Next(); cell.IsAbsent() {
+			cell = offered
 		}
+		completed = append(completed, cell...)
 	}
-	return false
+	return completed
 }
 
 // adoptVersions makes entries of a history that was adopted, or loaded without a log.

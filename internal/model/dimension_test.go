@@ -63,17 +63,20 @@ func compareRevisions(a, b revision) int {
 	return compareValues("int", a.values[sequence], b.values[sequence])
 }
 
-// file puts a revision in its place, settling a tie as `duplicates` says. It reports
+// file puts a revision in its place in a log, settling a tie as `duplicates` says. It reports
 // whether that changed the past.
 func (h *history) file(revisions []revision, r revision) (filed []revision, late bool) {
 	i, tie := slices.BinarySearchFunc(revisions, r, compareRevisions)
 	if !tie {
 		return slices.Insert(revisions, i, r), i < len(revisions)
 	}
-	if h.duplicates != "last" {
-		return revisions, false
+	if !h.conflict(r, revisions[i]) { // a repeat may have more columns
+		fuller := maps.Clone(r.values)
+		maps.Copy(fuller, revisions[i].values)
+		revisions[i].values = fuller
+	} else if late = h.duplicates == "last"; late {
+		revisions[i] = r
 	}
-	late, revisions[i] = h.conflict(r, revisions[i]), r
 	return revisions, late
 }
 
@@ -98,7 +101,12 @@ func (h *history) load(d drop) {
 				at = moment(r[changedAt])
 			}
 			present[id] = true
-			incoming[id], _ = h.file(incoming[id], revision{at, r})
+			i, tie := slices.BinarySearchFunc(incoming[id], revision{at, r}, compareRevisions)
+			if !tie {
+				incoming[id] = slices.Insert(incoming[id], i, revision{at, r})
+			} else if h.duplicates == "last" {
+				incoming[id][i] = revision{at, r}
+			}
 		}
 	}
 	for _, c := range h.with(attributeRoles...) {

@@ -60,7 +60,7 @@ func (d dice) randomDimension(name string) (dim dimension, late bool) {
 	for i := range 1 + d.IntN(5) {
 		dim.columns = append(dim.columns, column{
 			name: string(rune('a' + i)), typ: pick(d, "text", pick(d, types...)),
-			role: pick(d, "type2", "type1", pick(d, attributeRoles...), pick(d, attributeRoles...)), optional: !late && d.oneIn(6),
+			role: pick(d, "type2", "type1", pick(d, attributeRoles...), pick(d, attributeRoles...)), optional: d.oneIn(6),
 		})
 	}
 	for i, c := range dim.columns {
