@@ -152,7 +152,10 @@ func (p *Parser) digits(digits, text []byte, whole bool) (_ []byte, places int, 
 }
 
 func appendFloat(v *table.Vector, digits []byte, exponent int, negative bool) error {
-	f, err := strconv.ParseFloat(string(strconv.AppendInt(append(digits, 'e'), int64(exponent), 10)), 64)
+	// strconv loses count of more than 800 digits before the point, so they go after it.
+	var buffer [64]byte
+	text := append(append(append(buffer[:0], '.'), digits...), 'e')
+	f, err := strconv.ParseFloat(string(strconv.AppendInt(text, int64(exponent+len(digits)), 10)), 64)
 	if err != nil || f == 0 {
 		return errFloatSize
 	}

@@ -87,7 +87,7 @@ func TestLayouts(t *testing.T) {
 var standardNumber = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$`)
 
 func FuzzNumbers(f *testing.F) {
-	for _, seed := range []string{"0", "-12.50", "1e3", "9223372036854775807", ".00001", "1,234.5", "123456789012345678901234567890.1234"} {
+	for _, seed := range []string{"0", "-12.50", "1e3", "9223372036854775807", ".00001", "1,234.5", "123456789012345678901234567890.1234", "1." + strings.Repeat("1", 3000)} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
