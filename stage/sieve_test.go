@@ -60,6 +60,7 @@ func TestSieve(t *testing.T) {
 				found[i] = !sieve.Passed(i / blockRows).Has(int64(i % blockRows))
 			}
 		}
+		sieve.Finish()
 		unseen := sieve.Unseen()
 		for n := range int64(2 * len(found)) {
 			if even := n%2 == 0; even && found[n/2] != live(n) || sieve.Seen().Has(n) != (even && live(n)) || unseen.Has(n) != (!even && live(n)) {
