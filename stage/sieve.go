@@ -2,6 +2,7 @@ package stage
 
 import (
 	"context"
+	"errors"
 	"math/bits"
 	"sync"
 	"sync/atomic"
@@ -39,8 +40,8 @@ type slot struct {
 // printTable is buckets of one cache line each. A full bucket overflows into the next.
 type printTable [][4]slot
 
-// MaxSieve is the most records that a sieve can number.
-const MaxSieve = 1<<32 - 2
+// maxSieve is the most records that a sieve can number.
+const maxSieve = 1<<32 - 2
 
 // SieveSize returns the bytes of a hash table for some records.
 func SieveSize(records int64) int64 { return (records + records/2 + 64) * int64(unsafe.Sizeof(slot{})) }
@@ -101,6 +102,9 @@ func is(condition bool) (n uint8) {
 // NewSieve loads the fingerprints of the records that are not superseded, of which
 // there are at most live, using up to the given bytes of memory.
 func (x *Index) NewSieve(ctx context.Context, live, budget int64) (*Sieve, error) {
+	if x.Count > maxSieve {
+		return nil, errors.New("the table's index has more than 4 billion entries, which is the limit. Split it into several tables")
+	}
 	dead, err := x.superseded(0)
 	if err != nil {
 		return nil, err

@@ -137,7 +137,7 @@ func (t Table) load(ctx context.Context, in *Input, sieved bool) (result *Result
 	}
 	defer l.log.Close()
 	sortMemory := t.Files.Memory * 3 / 10
-	if sieved && max(l.heads.Count, l.log.Count) <= stage.MaxSieve {
+	if sieved {
 		index, live := l.heads, t.Live
 		if t.Shape.Logged {
 			index, live = l.log, l.log.Count
