@@ -115,10 +115,6 @@ func (j jobFile) source(name string) source {
 	return sources[slices.IndexFunc(sources, func(s source) bool { return s.name == name })]
 }
 
-func (j jobFile) dimension(name string) dimension {
-	return j.dimensions[slices.IndexFunc(j.dimensions, func(d dimension) bool { return d.name == name })]
-}
-
 func (j jobFile) tables() (names []string) {
 	for _, d := range j.dimensions {
 		names = append(names, d.name)

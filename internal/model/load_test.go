@@ -11,7 +11,7 @@ import (
 )
 
 // tell loads a story run by run, and checks it against the model now and then.
-func (t *trial) tell(st story, lag bool) *site {
+func (t *trial) tell(st story, lag bool) {
 	s, w := t.newSite(st.jobFile), newWarehouse(st.jobFile)
 	runs := t.inRuns(st.drops, lag)
 	for i, drops := range runs {
@@ -21,7 +21,6 @@ func (t *trial) tell(st story, lag bool) *site {
 		}
 	}
 	s.verify()
-	return s
 }
 
 func TestDimensionsEqualTheModel(t *testing.T) {

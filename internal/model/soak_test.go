@@ -52,6 +52,22 @@ func soakNights(members, nights int) iter.Seq[drop] {
 	}
 }
 
+// changesSince turns a full extract into a feed of changes, to spare the slow model the rest.
+func changesSince(yesterday map[string]row, rows []row) (changes []row, today map[string]row) {
+	today = make(map[string]row, len(rows))
+	for _, r := range rows {
+		if today[r["id"]] = r; !maps.Equal(r, yesterday[r["id"]]) {
+			changes = append(changes, r)
+		}
+	}
+	for id := range yesterday {
+		if today[id] == nil {
+			changes = append(changes, row{"id": id, operation: "D"})
+		}
+	}
+	return changes, today
+}
+
 func mean(times []time.Duration) (total time.Duration) {
 	for _, t := range times {
 		total += t
@@ -81,8 +97,11 @@ func TestSoak(test *testing.T) {
 	t.Logf("%d members: nights 2 to 31 took %v each, and the last 30 of %d took %v, %.2f times as long", members, early, nights, last, float64(last)/float64(early))
 
 	// The model comes afterwards, so that its heap does not slow the timed nights.
-	w := newWarehouse(j)
+	j.dimensions = []dimension{soakDimension}
+	j.dimensions[0].extract = "changes"
+	w, yesterday := newWarehouse(j), map[string]row{}
 	for d := range soakNights(members, nights) {
+		d.rows, yesterday = changesSince(yesterday, d.rows)
 		w.run(d)
 	}
 	s.limits = &config.Limits
