@@ -50,7 +50,7 @@ func (a *app) exportCommand() *cobra.Command {
 		"Print a table as CSV, by key and then valid_from. It is what the database's table\nholds once every batch is applied.",
 		"starload export dim_customer --key 7\nstarload export dim_customer --as-of 2027-01-02 -o customers.parquet",
 		func(ctx context.Context, args []string) error {
-			if output != "" {
+			if options.Output = output; output != "" {
 				if options.Format = strings.ToLower(strings.TrimPrefix(filepath.Ext(output), ".")); options.Format != "csv" && options.Format != "parquet" {
 					return wrongUsage("-o %s: the name must end in .csv or .parquet", output)
 				}

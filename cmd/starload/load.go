@@ -68,6 +68,9 @@ func (a *app) thenApply(ctx context.Context, wanted bool, err error) error {
 	if !wanted || a.DryRun || ctx.Err() != nil || errors.As(err, &inJob) || errors.As(err, &locked) {
 		return err
 	}
+	if err != nil {
+		a.Note = nil // "nothing to apply" would read as if all were well
+	}
 	return errors.Join(err, a.apply(ctx, ""))
 }
 

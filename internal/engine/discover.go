@@ -114,10 +114,15 @@ func asOfLimit(at int64) int64 {
 	return at
 }
 
+// untouchedAmong reports whether a known file has this one's name, size and time.
+func (d *dropFile) untouchedAmong(known []*dropFile) bool {
+	return slices.ContainsFunc(known, func(k *dropFile) bool { return k.Name == d.Name && k.Size == d.Size && k.ModTime == d.ModTime })
+}
+
 // among reports whether a file has the bytes of a known one. It is read only if its size
 // is that of one, and its name or time is not.
 func (d *discovery) among(file *dropFile, known []*dropFile) (bool, error) {
-	if slices.ContainsFunc(known, func(k *dropFile) bool { return k.Name == file.Name && k.Size == file.Size && k.ModTime == file.ModTime }) {
+	if file.untouchedAmong(known) {
 		return true, nil
 	}
 	same := false
@@ -140,7 +145,12 @@ func (d *discovery) among(file *dropFile, known []*dropFile) (bool, error) {
 
 func (d *discovery) unknown(files, known []*dropFile) (fresh []*dropFile, err error) {
 	for _, file := range files {
-		same, err := d.among(file, known)
+		// A part that now has the bytes of another part has changed all the same.
+		rivals := filter(known, func(k *dropFile) bool { return k.Name == file.Name })
+		if len(rivals) == 0 {
+			rivals = known
+		}
+		same, err := d.among(file, rivals)
 		if err != nil {
 			return nil, err
 		}
@@ -178,11 +188,14 @@ func (d *discovery) classifyUndated(_ int64, files []*dropFile) (*arrival, error
 		}
 	}
 	if d.source.Parts <= 1 && d.source.Ready == "" && len(files) > 1 { // earlier drops may still be lying there
-		files = filter(files, func(f *dropFile) bool {
-			return !slices.ContainsFunc(d.manifest.Drops, func(k *dropFile) bool { return k.Name == f.Name && k.Size == f.Size && k.ModTime == f.ModTime })
-		})
+		files = filter(files, func(f *dropFile) bool { return !f.untouchedAmong(d.manifest.Drops) })
 	}
 	fresh, err := d.unknown(files, last)
+	if own := filter(d.manifest.Drops, func(k *dropFile) bool { return k.Source == d.source.Name }); len(own) > 0 {
+		// A late drop that a replay has just taken is not the last by time, and is not new either.
+		taken := filter(own, func(k *dropFile) bool { return k.Step == own[len(own)-1].Step })
+		fresh = filter(fresh, func(f *dropFile) bool { return !f.untouchedAmong(taken) })
+	}
 	if err == nil && len(d.known[at]) > 0 {
 		fresh, err = d.unknown(fresh, d.known[at])
 	}

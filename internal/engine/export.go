@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,12 +18,16 @@ import (
 // ExportOptions choose the rows and the format.
 type ExportOptions struct {
 	Format string   // csv or parquet
+	Output string   // the file that the rows are for, if any
 	Key    []string // one value for each key column, or all of them joined by commas
 }
 
 // Export writes a table: a dimension by key and then by start, and facts as they were loaded.
 func Export(ctx context.Context, cfg Config, name string, options ExportOptions, w io.Writer) error {
 	return reading(ctx, cfg, func(s *session) (err error) {
+		if err := s.checkOutput(options.Output); err != nil {
+			return err
+		}
 		t := s.manifest.Tables[name]
 		if def := s.job.Table(name); t == nil && def != nil {
 			t = reshape(nil, def)
@@ -52,6 +57,29 @@ func Export(ctx context.Context, cfg Config, name string, options ExportOptions,
 		}
 		return err
 	})
+}
+
+// checkOutput refuses to write over the job's own files and its drops.
+func (s *session) checkOutput(file string) error {
+	if file == "" {
+		return nil
+	}
+	place := job.Resolved(file)
+	if place == job.Resolved(s.JobFile) || job.Within(place, s.job.StateDir()) || job.Within(place, s.job.OutDir()) && exists(filepath.Join(filepath.Dir(place), "apply.sql")) {
+		return usage("-o %s: that is the job file, or in its state or one of its batches. Choose another name", file)
+	}
+	s.Note = nil // remarks on the drops are for `run`
+	for _, source := range s.job.Sources {
+		found, err := s.match(source, source.Files)
+		if err != nil {
+			return err
+		}
+		found = append(found, filter(s.manifest.Drops, func(d *dropFile) bool { return d.Source == source.Name })...)
+		if slices.ContainsFunc(found, func(d *dropFile) bool { return job.Resolved(s.pathOf(d)) == place }) {
+			return usage("-o %s: that is a drop of %s, and drops are never changed. Choose another name", file, source.Name)
+		}
+	}
+	return nil
 }
 
 func sortKey(rules *diff.Rules, values []string) ([]byte, error) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -85,6 +87,10 @@ func (f *feed) scanFile(file *dropFile, turns *flow.Turns, visit reader.Visit) (
 		digest
 		packer table.Packer
 	}
+	spec, err := f.specFor(file)
+	if err != nil {
+		return 0, err
+	}
 	var hashers []hasher
 	if file.Raw == nil && f.appendsFacts() {
 		hashers = make([]hasher, f.Limits.Threads)
@@ -105,11 +111,11 @@ func (f *feed) scanFile(file *dropFile, turns *flow.Turns, visit reader.Visit) (
 	}
 	switch {
 	case file.Raw != nil:
-		_, err = f.session.files.Restore(f.ctx, file.Raw, &f.source.Spec, turns.Turns, shifted)
+		_, err = f.session.files.Restore(f.ctx, file.Raw, spec, turns.Turns, shifted)
 	case file.Pruned:
 		err = fmt.Errorf("this needs %s, whose staging was pruned", file.Name)
 	default:
-		err = f.stageFile(file, turns.Turns, shifted)
+		err = f.stageFile(file, spec, turns.Turns, shifted)
 	}
 	for i := range hashers {
 		file.Digest.add(hashers[i].digest)
@@ -117,13 +123,13 @@ func (f *feed) scanFile(file *dropFile, turns *flow.Turns, visit reader.Visit) (
 	return int(count.Load()), err
 }
 
-func (f *feed) stageFile(file *dropFile, turns *parallel.Turns, visit reader.Visit) error {
+func (f *feed) stageFile(file *dropFile, spec *reader.Spec, turns *parallel.Turns, visit reader.Visit) error {
 	var progress func(int)
 	if f.Progress != nil {
 		var done atomic.Int64
 		progress = func(bytes int) { f.Progress(file.Name, done.Add(int64(bytes)), file.Size) }
 	}
-	raw, result, err := f.session.files.Stage(f.ctx, f.pathOf(file), &f.source.Spec, f.readTwice(), progress, turns, visit)
+	raw, result, err := f.session.files.Stage(f.ctx, f.pathOf(file), spec, f.readTwice(), progress, turns, visit)
 	if err != nil {
 		return err
 	}
@@ -131,7 +137,7 @@ func (f *feed) stageFile(file *dropFile, turns *parallel.Turns, visit reader.Vis
 	for _, part := range result.Parts {
 		mentioned := f.manifest.Mentioned[f.source.Name]
 		if news := filter(part.Undeclared, func(name string) bool { return name != "" && !slices.Contains(mentioned, name) }); len(news) > 0 {
-			f.note("%s has columns that %s does not declare: %q. They are kept in staging; declare them and run `starload replay` to load their past", part.Name(), f.source.Name, news)
+			f.note("%s has columns that %s does not declare: %q. They are kept in staging; to load them, add them to its `columns` and to a table, and run `starload replay`", part.Name(), f.source.Name, news)
 			f.manifest.Mentioned[f.source.Name] = append(mentioned, news...)
 		}
 	}
@@ -225,7 +231,17 @@ func (f *feed) wayToLeaveOut() string {
 	if !f.fresh {
 		return fmt.Sprintf("withdraw the drop with `starload replay --without %q`", table.Moment(f.files[0].Time))
 	}
-	return "leave the drop out with `starload skip " + f.pathOf(f.files[0]) + "`"
+	return "leave the drop out with `starload skip " + shellWord(f.pathOf(f.files[0])) + "`"
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\pN_./:=+@%-]+$`)
+
+// shellWord quotes a path, so that a command in a message can be pasted.
+func shellWord(path string) string {
+	if path = filepath.ToSlash(path); plainWord.MatchString(path) {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
 // appendsFacts reports whether a drop sent twice would be counted twice.

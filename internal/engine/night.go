@@ -24,6 +24,7 @@ type night struct {
 	batch  *batch      // nil in a replay
 	// before holds, in a replay, the histories whose keys are kept.
 	before  map[string]*dimension.Snapshot
+	eras    map[string][]era // in a replay, by table
 	rejects *rejectList
 
 	feeds         map[string]*feed
@@ -198,10 +199,15 @@ func optionalColumns(def *job.Table) (names []string) {
 
 func (n *night) loadDimension(def *job.Table) (err error) {
 	t := n.tables[def.Name]
+	for _, e := range n.eras[def.Name] {
+		if err := n.loadEra(def, e); err != nil {
+			return err
+		}
+	}
 	if def.Days != nil {
 		err = n.loadCalendar(def)
 	} else if f := n.feeds[def.Flows[0].Source.Name]; f != nil && (t.Adoption == nil || f.files[0].Step > t.Adoption.Step) {
-		err = n.loadMembers(def, f)
+		err = n.loadMembers(def, f, nil)
 	}
 	if err != nil || def.Unknown == nil || t.Snapshot.Unknown == sumOf(def.Unknown) {
 		return err
@@ -214,7 +220,8 @@ func (n *night) loadDimension(def *job.Table) (err error) {
 	return err
 }
 
-func (n *night) loadMembers(def *job.Table, f *feed) error {
+// loadMembers reads the drop with the job file of the step made, or if that is nil, with the present one.
+func (n *night) loadMembers(def *job.Table, f *feed, made *step) error {
 	t, source := n.open(def.Name), f.source
 	if until := t.AdoptedUntil; until != nil && !t.Shape.Logged && flow.EndOfDay(n.time) < *until {
 		return fmt.Errorf("%s is older than the adopted history of %s, which goes on to %s. Remove it, or %s", n.names(f.files), def.Name, table.Moment(*until), f.wayToLeaveOut())
@@ -228,14 +235,21 @@ func (n *night) loadMembers(def *job.Table, f *feed) error {
 			n.names(f.files), def.Name, table.Moment(*state.Loaded), f.wayToLeaveOut(), source.Name)
 	}
 	state.Loaded = new(n.time)
-	run, err := n.newRun(def, f, nil)
+	run, err := n.newRun(def, f, made)
 	if err != nil {
 		return err
 	}
+	adapters := make([]adapter, n.Limits.Threads)
 	in := &dimension.Input{
 		File: f.fileOf, Size: f.size(), Time: n.time, Full: source.Full(), Dated: source.ChangedAt != "", Duplicates: source.Duplicates, Optional: optionalColumns(def),
 		Scan: func(visit func(int, *dimension.Rows) error) error {
-			return n.each(run, f, func(worker int, rows *dimension.Rows, _ *flow.Turns) error { return visit(worker, rows) })
+			return n.each(run, f, func(worker int, rows *dimension.Rows, _ *flow.Turns) error {
+				adapted := *rows
+				if !rows.Rejected {
+					adapted.Columns = adapters[worker].adapt(run.Table.Schema, rows.Columns, def.Schema)
+				}
+				return visit(worker, &adapted)
+			})
 		},
 	}
 	if def.RejectFixed {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -27,7 +28,7 @@ func Replay(ctx context.Context, cfg Config, without []string) error {
 		if err := s.rebuildIfDamaged(); err != nil {
 			return err
 		}
-		if err := s.checkSourcesKept(); err != nil {
+		if err := cmp.Or(s.checkSourcesKept(), s.checkNames()); err != nil {
 			return err
 		}
 		if err := s.publishMissing(); err != nil {

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/starload/starload/internal/flow"
 	"github.com/starload/starload/internal/job"
@@ -23,7 +25,7 @@ func (s *session) run() error {
 	if err := s.publishMissing(); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.checkSourcesKept(), s.checkCompatible()); err != nil {
+	if err := cmp.Or(s.checkSourcesKept(), s.checkNames(), s.checkCompatible()); err != nil {
 		return err
 	}
 	steps := len(s.manifest.Steps)
@@ -184,6 +186,31 @@ func (s *session) checkCompatible() error {
 	for _, t := range s.job.Tables {
 		if reason := s.manifest.Tables[t.Name].incompatible(t); reason != "" {
 			return fmt.Errorf("%s cannot go on as it is: %s. That needs its past worked out again: run `starload replay`, or undo the change to the job file", t.Name, reason)
+		}
+	}
+	return nil
+}
+
+// checkNames refuses a new table or column that a database would take for an old one, as
+// its batch could never be applied.
+func (s *session) checkNames() error {
+	for _, def := range s.job.Tables {
+		for _, name := range slices.Sorted(maps.Keys(s.manifest.Tables)) {
+			if name != def.Name && job.Clash(name, def.Name) {
+				return fmt.Errorf("the name %s clashes with the table %s, which was loaded earlier, or with its view. Change the name back, or choose another", def.Name, name)
+			}
+		}
+		state, columns := s.manifest.Tables[def.Name], def.Columns
+		if state == nil || state.InTarget == nil || state.incompatible(def) != "" {
+			continue
+		}
+		if def.Shape != nil {
+			columns = def.Shape.Schema()
+		}
+		for _, old := range state.InTarget.Columns {
+			if i := slices.IndexFunc(columns, func(c table.Field) bool { return strings.EqualFold(c.Name, old.Name) }); i >= 0 && columns.Index(old.Name) < 0 {
+				return fmt.Errorf("%s has a column %s, which the job file now spells %s. Change it back: headers are matched in any letter case", def.Name, old.Name, columns[i].Name)
+			}
 		}
 	}
 	return nil

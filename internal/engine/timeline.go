@@ -21,6 +21,7 @@ type timeline struct {
 	tables map[string]*tableState
 	// before holds each table's present history under the job's shape, for its keys.
 	before  map[string]*dimension.Snapshot
+	former  map[string][]era
 	rejects *rejectList
 	read    int64
 }
@@ -123,7 +124,7 @@ func (s *session) start(def *job.Table) (*tableState, error) {
 
 // newTimeline sets up the tables from which the wanted drops will be loaded.
 func (s *session) newTimeline(j *job.Job, wanted []*dropFile) (*timeline, error) {
-	t := &timeline{session: s, job: j, wanted: wanted, work: s.files.Scratch(), before: map[string]*dimension.Snapshot{}}
+	t := &timeline{session: s, job: j, wanted: wanted, work: s.files.Scratch(), before: map[string]*dimension.Snapshot{}, former: map[string][]era{}}
 	var err error
 	if t.from, t.tables, err = s.checkpoint(j, wanted); err != nil {
 		return nil, err
@@ -136,6 +137,9 @@ func (s *session) newTimeline(j *job.Job, wanted []*dropFile) (*timeline, error)
 			if t.tables[def.Name], err = s.start(def); err != nil {
 				return nil, err
 			}
+		}
+		if t.former[def.Name], err = t.eras(def); err != nil {
+			return nil, err
 		}
 		if err := t.inherit(def); err != nil {
 			return nil, err
@@ -185,7 +189,7 @@ func (t *timeline) load() error {
 	stored := t.manifest.refs()
 	for i, at := range times {
 		drops = append(drops, nights[at]...)
-		n := &night{session: t.session, job: t.job, tables: t.tables, work: t.work, step: t.from + 1 + i, time: at, drops: drops, before: t.before, rejects: t.rejects}
+		n := &night{session: t.session, job: t.job, tables: t.tables, work: t.work, step: t.from + 1 + i, time: at, drops: drops, before: t.before, eras: t.former, rejects: t.rejects}
 		earlier := t.snapshotRefs()
 		if err := n.load(nights[at]); err != nil {
 			return fmt.Errorf("replaying %s: %w", table.Moment(at), err)

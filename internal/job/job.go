@@ -77,7 +77,11 @@ func Load(file string, set map[string]string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return compile(decoded, filepath.Dir(file), where, set)
+	j, err := compile(decoded, filepath.Dir(file), where, set)
+	if err != nil {
+		return nil, err
+	}
+	return j, j.checkFolders()
 }
 
 // Recorded returns the part of the job that decides what the tables hold. It has no
@@ -117,6 +121,34 @@ func (j *Job) StateDir() string { return j.Path(cmp.Or(j.File.State, ".starload"
 
 // OutDir returns the folder of batches.
 func (j *Job) OutDir() string { return j.Path(cmp.Or(j.File.Out, "out")) }
+
+// Resolved returns a path in full, through the links in the part of it that exists.
+func Resolved(name string) string {
+	name, _ = filepath.Abs(name)
+	if target, err := filepath.EvalSymlinks(name); err == nil {
+		return target
+	}
+	if dir := filepath.Dir(name); dir != name {
+		return filepath.Join(Resolved(dir), filepath.Base(name))
+	}
+	return name
+}
+
+// Within reports whether a path is a folder or lies below it.
+func Within(name, folder string) bool {
+	rest, err := filepath.Rel(Resolved(folder), Resolved(name))
+	return err == nil && filepath.IsLocal(rest)
+}
+
+// checkFolders keeps users' files out of the state folder, where unknown files are swept away.
+func (j *Job) checkFolders() error {
+	state := j.StateDir()
+	holdsDrops := slices.ContainsFunc(j.Sources, func(s *Source) bool { return Within(j.Path(s.Files), state) })
+	if holdsDrops || Within(j.Dir, state) || Resolved(j.OutDir()) == Resolved(state) {
+		return j.fail(path{"state"}, "the state needs a folder of its own, apart from the job file, the drops and `out`")
+	}
+	return nil
+}
 
 // Source returns the named source, or nil.
 func (j *Job) Source(name string) *Source {
@@ -158,9 +190,6 @@ func compile(file *File, dir string, where origin, set map[string]string) (*Job,
 	}
 	if len(file.Dimensions)+len(file.Facts) == 0 {
 		return nil, j.fail(nil, "it has no `dimensions` and no `facts`")
-	}
-	if state, out := j.StateDir(), j.OutDir(); state == out || state == filepath.Clean(dir) {
-		return nil, j.fail(path{"state"}, "the state needs a folder of its own")
 	}
 	for _, step := range []func() error{func() error { return j.compileVariables(set) }, j.compileSources, j.compileTables} {
 		if err := step(); err != nil {
@@ -271,13 +300,18 @@ func (j *Job) compileTables() error {
 	return nil
 }
 
+// Clash reports whether a database could take two tables, or one and the other's view, for the same.
+func Clash(a, b string) bool {
+	return strings.EqualFold(a, b) || strings.EqualFold(a+"_current", b) || strings.EqualFold(b+"_current", a)
+}
+
 func (j *Job) addTable(at path, compile func(path) (*Table, error)) error {
 	t, err := compile(at)
 	if err != nil {
 		return err
 	}
 	for _, other := range j.Tables {
-		if strings.EqualFold(other.Name, t.Name) || strings.EqualFold(other.Name+"_current", t.Name) || strings.EqualFold(t.Name+"_current", other.Name) {
+		if Clash(other.Name, t.Name) {
 			return j.fail(at, "the name clashes with that of %s or its view. Rename one of them", other.Name)
 		}
 	}
