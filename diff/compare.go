@@ -122,7 +122,7 @@ func (d *Differ) pair(old []Version, next *Member, before *Version, overwrite bo
 		for ; len(old) > 0 && old[0].From < v.From; old = old[1:] {
 			d.emit(Remove, &old[0], next.Durable, 0)
 		}
-		if before != nil {
+		if before != nil && v.SK == Unassigned { // the others have their links, which may be adopted
 			v.Previous = before.SK
 		}
 		switch {
