@@ -241,7 +241,9 @@ func (d *decoder) mapping(mapping *ast.MappingNode, into reflect.Value, at path)
 		} else {
 			names, fields := keys(into.Type())
 			i := slices.Index(names, p.key)
-			if i < 0 {
+			if key, _, joined := strings.Cut(p.key, ":"); i < 0 && joined { // the rest may be a URL with a password
+				return &Error{d.file, p.line, "put a space after the colon that follows " + strconv.Quote(key)}
+			} else if i < 0 {
 				return &Error{d.file, p.line, "unknown key " + strconv.Quote(p.key) + ". " + Suggest(p.key, names)}
 			}
 			target, enum = into.FieldByIndex(fields[i].Index), fields[i].Tag.Get("enum")
