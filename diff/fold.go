@@ -2,6 +2,8 @@ package diff
 
 import (
 	"bytes"
+	"errors"
+	"iter"
 	"math"
 	"slices"
 	"sort"
@@ -17,6 +19,9 @@ type Fold struct {
 	Differ
 	// History returns the whole stored history of the member at hand.
 	History func() (*Member, error)
+	// Pieces, if set, gives the same versions a few at a time, so that a long history need
+	// not be held. Its failures are the caller's to notice, and it calls for Close.
+	Pieces iter.Seq[[]Version]
 	// Arrived marks the optional columns that some drop has had. A new member that lacks
 	// one of those gets NULL; for the others, and for fixed ones, its first value will be filled in.
 	Arrived []bool
@@ -32,6 +37,9 @@ type Fold struct {
 	overwritten bool
 	restarted   bool // the first version is yet to be made again
 	adopted     bool // the last version came from an Adopted revision
+
+	nextPiece func() ([]Version, bool) // while stored versions are yet to come into view
+	stop      func()
 
 	stored, incoming, merged []table.Cell
 	row                      table.Row
@@ -83,7 +91,11 @@ func (f *Fold) Stored() ([]Version, error) {
 // Restart sets the member's history aside, so that all its revisions can be applied
 // again, the late ones among them.
 func (f *Fold) Restart() error {
-	if err := f.readHistory(); err != nil {
+	if f.partial && f.Pieces != nil {
+		f.nextPiece, f.stop = iter.Pull(f.Pieces)
+		f.old, f.partial, f.unlisted = f.old[:0], false, 0
+		f.readPieces(math.MinInt64)
+	} else if err := f.readHistory(); err != nil {
 		return err
 	}
 	f.member.Versions, f.restarted = f.member.Versions[:0], len(f.old) > 0
@@ -91,6 +103,49 @@ func (f *Fold) Restart() error {
 		f.member.Versions, f.restarted = append(f.member.Versions, f.old[0]), false
 	}
 	return nil
+}
+
+// readPieces brings stored versions into view, up to one that starts at or after a time.
+func (f *Fold) readPieces(until int64) {
+	for f.nextPiece != nil && (len(f.old) == 0 || f.old[len(f.old)-1].From < until) {
+		if piece, more := f.nextPiece(); more {
+			f.old = append(f.old, piece...)
+		} else {
+			f.Close()
+		}
+	}
+}
+
+// Close stops reading the pieces of a member that was not finished.
+func (f *Fold) Close() {
+	if f.nextPiece != nil {
+		f.stop()
+		f.nextPiece = nil
+	}
+}
+
+// readLast brings the Unknown values into view, and leaves the earlier versions out of it.
+func (f *Fold) readLast() error {
+	if !f.partial || f.Pieces == nil {
+		return f.readHistory()
+	}
+	f.old = f.old[:0]
+	for piece := range f.Pieces {
+		f.old = append(f.old[:0], piece[len(piece)-1])
+	}
+	if len(f.old) == 0 {
+		return errors.New("a member has a head and no history")
+	}
+	f.revealAll(f.old[0].Row)
+	return nil
+}
+
+func (f *Fold) revealAll(stored table.Row) {
+	cells := stored.Split(nil)
+	for i := range f.member.Versions {
+		f.reveal(&f.member.Versions[i], cells)
+	}
+	f.partial = false
 }
 
 // readHistory brings the earlier versions and the Unknown values into view.
@@ -103,13 +158,10 @@ func (f *Fold) readHistory() error {
 		return err
 	}
 	earlier, last := stored.Versions[:len(stored.Versions)-1], stored.Versions[len(stored.Versions)-1]
-	cells := last.Row.Split(nil)
-	for i := range f.member.Versions {
-		f.reveal(&f.member.Versions[i], cells)
-	}
+	f.revealAll(last.Row)
 	f.old = append(f.old[:0], stored.Versions...)
 	f.member.Versions = slices.Insert(f.member.Versions, 0, earlier...)
-	f.partial, f.unlisted = false, 0
+	f.unlisted = 0
 	return nil
 }
 
@@ -174,7 +226,7 @@ func (f *Fold) Pending() int { return len(f.member.Versions) }
 // member with very many of them needs little memory.
 func (f *Fold) Release() error {
 	const kept = 2
-	if err := f.readHistory(); err != nil {
+	if err := f.readLast(); err != nil {
 		return err
 	}
 	n := len(f.member.Versions) - kept
@@ -182,6 +234,7 @@ func (f *Fold) Release() error {
 		return nil
 	}
 	settled := Member{Durable: f.member.Durable, Versions: f.member.Versions[:n]}
+	f.readPieces(f.member.Versions[n].From)
 	cut := sort.Search(len(f.old), func(i int) bool { return f.old[i].From >= f.member.Versions[n].From })
 	f.pair(f.old[:cut], &settled, f.firstLink(), false)
 	last := settled.Versions[n-1]
@@ -206,6 +259,7 @@ func (f *Fold) firstLink() *Version {
 
 // Finish emits the member's changes, and sets its new head.
 func (f *Fold) Finish(head *Head) {
+	f.readPieces(Open)
 	r, versions := f.Rules, f.member.Versions
 	if f.overwritten {
 		for i := range max(0, len(versions)-1) {

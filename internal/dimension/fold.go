@@ -2,6 +2,8 @@ package dimension
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,11 +18,12 @@ import (
 // folder takes one worker's members from the sorter through the rules.
 type folder struct {
 	*load
-	task                 *task
-	rows, headsIn, logIn *stage.Merger
-	history, before      *history
-	fold                 diff.Fold
-	err                  error // from a callback of the rules that cannot return one
+	task            *task
+	rows, headsIn   *stage.Merger
+	logIn           [2]*stage.Merger // one for each pass
+	history, before *history
+	fold            diff.Fold
+	err             error // from a callback of the rules that cannot return one
 
 	// The member at hand.
 	key, rank, priorBytes []byte
@@ -54,7 +57,8 @@ func (l *load) fold(runs stage.Runs) (*output, error) {
 	folders := make([]*folder, l.Files.Threads)
 	for i := range folders {
 		t := &out.tasks[i]
-		f := &folder{load: l, task: t, rows: runs.NewMerger(), headsIn: l.heads.Runs.NewMerger(), logIn: l.log.Runs.NewMerger()}
+		f := &folder{load: l, task: t, rows: runs.NewMerger(), headsIn: l.heads.Runs.NewMerger()}
+		f.logIn = [2]*stage.Merger{l.log.Runs.NewMerger(), l.log.Runs.NewMerger()}
 		f.history = l.Shape.newHistory(segments, allColumns, &t.arena)
 		defer f.history.close()
 		if l.Before != nil {
@@ -63,6 +67,8 @@ func (l *load) fold(runs stage.Runs) (*output, error) {
 		}
 		f.fold.Differ = diff.Differ{Rules: l.rules, Now: l.Now, Keys: f, Arena: &t.arena, Emit: f.emit}
 		f.fold.History = func() (*diff.Member, error) { return f.history.get(f.key) }
+		f.fold.Pieces = f.pieces
+		defer f.fold.Close()
 		f.fold.Replaying = l.Before != nil
 		// A log's revisions come in any order, so there no drop is the first to have a column.
 		for c := 0; c < len(l.rules.Columns) && len(l.Arrived) > 0 && !l.Shape.Logged; c++ {
@@ -85,6 +91,18 @@ func (l *load) fold(runs stage.Runs) (*output, error) {
 func (f *folder) emit(c *diff.Change) {
 	f.task.tally.note(c, f.known && f.prior.Count > 0, &f.effect)
 	f.task.emit(c)
+}
+
+// pieces implements diff.Fold.Pieces.
+func (f *folder) pieces(yield func([]diff.Version) bool) {
+	span := stage.Span{From: f.key, To: append(slices.Clip(f.key), 0)}
+	err := f.history.eachPiece(f.ctx, f.Files, span, func(_ []byte, m *diff.Member, _ bool) error {
+		if !yield(m.Versions) {
+			return context.Canceled
+		}
+		return nil
+	})
+	f.err = cmp.Or(f.err, err)
 }
 
 // former returns the member as it was before a replay.
@@ -155,7 +173,7 @@ func (f *folder) member(worker int) error {
 	default:
 		err = f.applyAll(worker, first)
 	}
-	if err != nil {
+	if err = cmp.Or(f.err, err); err != nil {
 		return err
 	}
 	f.finishMember(lastRevision)

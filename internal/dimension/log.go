@@ -21,23 +21,16 @@ type logEntry struct {
 // latest. If one is late, the member's history is worked out again from its whole log.
 func (f *folder) applyLogged(worker int, rev revision) (latest int64, err error) {
 	latest, more := int64(math.MinInt64), true
-	var entries []logEntry
 	if f.hasLog() {
 		if latest = f.prior.LastRevision; rev.At <= latest {
-			entries, err = f.readLog()
+			more, err = f.applyStale(worker, f.readLog, &rev)
 		}
 	} else if f.known && f.prior.Count > 0 {
-		entries, err = f.adoptVersions()
-		if len(entries) > 0 {
+		var entries []logEntry
+		if entries, err = f.adoptVersions(); len(entries) > 0 {
 			latest = entries[len(entries)-1].At
+			more, err = f.applyStale(worker, listedLog(entries), &rev)
 		}
-	}
-	var stale []revision
-	for ; err == nil && more && len(entries) > 0 && bytes.Compare(rev.rank, entries[len(entries)-1].rank) <= 0; more, err = f.next(&rev) {
-		stale = append(stale, rev)
-	}
-	if err == nil && len(entries) > 0 {
-		err = f.applyStale(worker, entries, stale)
 	}
 	for ; err == nil && more; more, err = f.next(&rev) {
 		var applied bool
@@ -58,51 +51,101 @@ func (f *folder) hasLog() bool {
 	return f.known && f.prior.Logged && inThisLog
 }
 
-// applyStale deals with the revisions that are no later than the log's last.
-func (f *folder) applyStale(worker int, log []logEntry, stale []revision) error {
-	entries, late, err := f.mergeLog(log, stale)
-	if err == nil && late {
-		err = f.fold.Restart()
+// logPass visits a member's log in order, for the first time (0) or the second (1). A log
+// can be too long to hold, so an entry is valid only during its visit.
+type logPass func(pass int, visit func(*logEntry) error) error
+
+func listedLog(entries []logEntry) logPass {
+	return func(_ int, visit func(*logEntry) error) (err error) {
+		for i := 0; err == nil && i < len(entries); i++ {
+			err = visit(&entries[i])
+		}
+		return err
 	}
-	for i := 0; err == nil && i < len(entries); i++ {
-		// A repeat of the latest revision may bring the first value of a new column.
-		e, applied := &entries[i], true
-		if late || i == len(entries)-1 && e.line > 0 {
+}
+
+func (f *folder) keepEntry(e *logEntry) logEntry {
+	kept := *e
+	kept.rank, kept.Row = f.task.arena.Keep(e.rank), f.task.arena.Keep(e.Row)
+	return kept
+}
+
+// applyStale deals with the revisions, from rev on, that are no later than the log's
+// last. It reports whether rev then holds a later one.
+func (f *folder) applyStale(worker int, log logPass, rev *revision) (more bool, err error) {
+	m := logMerge{folder: f, rev: rev, more: true}
+	if err := log(0, m.take); err != nil {
+		return false, err
+	}
+	touched := m.touched
+	settle := func(e *logEntry, apply bool) (err error) {
+		applied := true
+		if apply {
 			applied, err = f.apply(worker, &e.revision)
 		}
 		if e.write && applied {
 			f.writeLog(e)
 		}
+		return err
 	}
-	return err
+	if !m.late {
+		for i := 0; err == nil && i < len(touched); i++ {
+			// A repeat of the latest revision may bring the first value of a new column.
+			err = settle(&touched[i], i == len(touched)-1 && m.touchedLast && touched[i].line > 0)
+		}
+		return m.more, err
+	}
+	if err := f.fold.Restart(); err != nil {
+		return false, err
+	}
+	return m.more, log(1, func(e *logEntry) error {
+		for len(touched) > 0 && bytes.Compare(touched[0].rank, e.rank) <= 0 {
+			next := &touched[0]
+			touched = touched[1:]
+			if err := settle(next, true); err != nil || bytes.Equal(next.rank, e.rank) {
+				return err
+			}
+		}
+		kept := f.keepEntry(e)
+		return settle(&kept, true)
+	})
 }
 
-// mergeLog puts the revisions in their places, and reports whether any of them is news.
-func (f *folder) mergeLog(log []logEntry, stale []revision) (entries []logEntry, late bool, err error) {
-	for _, rev := range stale {
-		for ; len(log) > 0 && bytes.Compare(log[0].rank, rev.rank) < 0; log = log[1:] {
-			entries = append(entries, log[0])
-		}
-		if len(log) == 0 || !bytes.Equal(log[0].rank, rev.rank) {
-			entries, late = append(entries, logEntry{revision: rev, ordinal: -1, write: true}), true
-			continue
-		}
-		logged := log[0]
-		switch log = log[1:]; {
-		case f.agree(&logged.revision, &rev):
-			f.task.tally.revisions--
-			// Logged again if the columns have changed, so that the sieve knows it next time.
-			completed := f.task.arena.Keep(complete(logged.Row, rev.Row))
-			logged.write = logged.position != f.rules.Epoch || !bytes.Equal(completed, logged.Row)
-			logged.revision, logged.Row = rev, completed
-		case f.in.Duplicates == "last":
-			logged.revision, logged.write, late = rev, true, true
-		case f.in.Duplicates != "first":
-			return nil, false, f.conflict(&logged.revision, &rev)
-		}
-		entries = append(entries, logged)
+// logMerge finds the places of new revisions in a log.
+type logMerge struct {
+	*folder
+	rev         *revision
+	more        bool
+	touched     []logEntry // the entries that are new, repeated or to be written
+	touchedLast bool       // the last entry of the log is among them
+	late        bool       // some revision is news
+}
+
+func (m *logMerge) take(e *logEntry) (err error) {
+	for ; err == nil && m.more && bytes.Compare(m.rev.rank, e.rank) < 0; m.more, err = m.next(m.rev) {
+		m.touched, m.late = append(m.touched, logEntry{revision: *m.rev, ordinal: -1, write: true}), true
 	}
-	return append(entries, log...), late, nil
+	repeated := m.more && bytes.Equal(m.rev.rank, e.rank)
+	if m.touchedLast = repeated || e.write; err != nil || !m.touchedLast {
+		return err
+	}
+	m.touched = append(m.touched, m.keepEntry(e))
+	switch logged := &m.touched[len(m.touched)-1]; {
+	case !repeated:
+		return nil
+	case m.agree(&logged.revision, m.rev):
+		m.task.tally.revisions--
+		// Logged again if the columns have changed, so that the sieve knows it next time.
+		completed := m.task.arena.Keep(complete(logged.Row, m.rev.Row))
+		logged.write = logged.position != m.rules.Epoch || !bytes.Equal(completed, logged.Row)
+		logged.revision, logged.Row = *m.rev, completed
+	case m.in.Duplicates == "last":
+		logged.revision, logged.write, m.late = *m.rev, true, true
+	case m.in.Duplicates != "first":
+		return m.conflict(&logged.revision, m.rev)
+	}
+	m.more, err = m.next(m.rev)
+	return err
 }
 
 // complete returns a row with its Absent cells taken from another.
@@ -154,24 +197,25 @@ func (f *folder) writeLog(e *logEntry) {
 	}
 }
 
-// readLog returns the member's stored log. An entry's position is the epoch it was written in.
-func (f *folder) readLog() (entries []logEntry, err error) {
-	m := f.logIn
-	found, err := m.Find(f.key)
-	for ; found && err == nil; found = m.At(f.key) {
-		if n := len(entries); n > 0 && bytes.Equal(entries[n-1].rank, m.Rank) {
-			entries = entries[:n-1] // superseded
+// readLog is the logPass of the stored log. An entry's position is the epoch it was written in.
+func (f *folder) readLog(pass int, visit func(*logEntry) error) error {
+	m := f.logIn[pass]
+	var e logEntry
+	var rank, value []byte
+	_, err := m.Find(f.key)
+	for err == nil && m.At(f.key) {
+		rank, value, e.ordinal = append(rank[:0], m.Rank...), append(value[:0], m.Value...), f.log.Ordinal(m)
+		if err = m.Next(); err != nil || m.At(f.key) && bytes.Equal(m.Rank, rank) { // superseded
+			continue
 		}
-		epoch, n := binary.Uvarint(m.Value[1:])
-		e := logEntry{ordinal: f.log.Ordinal(m), revision: revision{rank: f.task.arena.Keep(m.Rank), position: int64(epoch)}}
-		e.Revision = diff.Revision{Kind: diff.Kind(m.Value[0]), At: table.IntKey(m.Rank), Row: m.Value[1+n:]}
+		epoch, n := binary.Uvarint(value[1:])
+		e.revision = revision{rank: rank, position: int64(epoch), Revision: diff.Revision{Kind: diff.Kind(value[0]), At: table.IntKey(rank), Row: value[1+n:]}}
 		if int64(epoch) != f.rules.Epoch {
 			e.Row = f.upgrade(e.Revision, f.LogLayouts[int64(epoch)])
 		}
-		e.Row = f.task.arena.Keep(e.Row)
-		entries, err = append(entries, e), m.Next()
+		err = visit(&e)
 	}
-	return entries, err
+	return err
 }
 
 // upgrade rearranges a row that was logged with other columns.

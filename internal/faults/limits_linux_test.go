@@ -49,12 +49,18 @@ dimensions:
 	}
 	s.save("prices_2027-01-01.csv", string(drop))
 	within("run")
-	s.save("prices_2027-01-02.csv", header+"tea,2027-01-02,1,new,Green tea\n")
+	drop = []byte(header)
+	for i := range 2000 {
+		drop = fmt.Appendf(drop, "tea,%s,%d,next year,Green tea\n", start.AddDate(1, 0, 0).Add(time.Duration(i)*time.Second).Format(time.DateTime), i)
+	}
+	s.save("prices_2027-01-02.csv", string(drop))
+	within("run")
+	s.save("prices_2027-01-03.csv", header+"tea,2026-01-10 00:00:01,1,late,Tea\n")
 	within("run")
 	within("verify")
 	within("export dim_price -o all.csv")
 	all, err := os.ReadFile(s.path("all.csv"))
-	if s.must(err); strings.Count(string(all), ",Green tea,") != 1_000_001 {
+	if s.must(err); strings.Count(string(all), ",Green tea,") != 1_002_001 {
 		t.Errorf("the export has %d versions with the new name", strings.Count(string(all), ",Green tea,"))
 	}
 }
