@@ -48,10 +48,11 @@ type script struct {
 // tableChange is a TableChange as its steps are written.
 type tableChange struct {
 	TableChange
-	name  string // the quoted name that statements use
-	fresh bool   // the batch creates the table, or creates it again
-	loads []*stagedLoad
-	flags map[string]string // for bool columns of an adopted table, the table of their spellings
+	name         string // the quoted name that statements use
+	fresh        bool   // the batch creates the table, or creates it again
+	inheritsView bool   // it is adopted, and an earlier job may have left its view
+	loads        []*stagedLoad
+	flags        map[string]string // for bool columns of an adopted table, the table of their spellings
 }
 
 func (p *Plan) newScript() *script {

@@ -31,7 +31,13 @@ func (s *script) checkPresence(t *tableChange) {
 		s.fail("NOT ("+s.exists(s, name)+")", "the table %s is missing", name)
 	}
 	if t.After.View != nil && !t.hadView() {
-		s.fail(s.exists(s, t.After.viewName()), "%s exists already, and starload needs that name for a view: rename or drop it", t.After.viewName())
+		foreign := s.exists(s, t.After.viewName())
+		// Where another job has been, a table that needs no new column is taken to be its work, view and all.
+		if t.Adopted && len(t.Before.Columns) == len(t.After.Columns) {
+			foreign = fmt.Sprintf("(%s) AND NOT EXISTS (SELECT 1 FROM %s WHERE job <> %s)", foreign, s.ledger, s.literal(s.plan.Job))
+			t.inheritsView = true
+		}
+		s.fail(foreign, "%s exists already, and starload needs that name for a view: rename or drop it", t.After.viewName())
 	}
 	if t.RowsBefore != nil && t.Before != nil {
 		s.fail(fmt.Sprintf("(SELECT COUNT(*) FROM %s) <> %d", t.name, *t.RowsBefore),
@@ -122,7 +128,7 @@ func (t *tableChange) indexName(columns []string) string {
 }
 
 func (s *script) dropView(t *tableChange) {
-	if t.hadView() {
+	if t.hadView() || t.inheritsView {
 		s.run("DROP VIEW IF EXISTS %s", s.qualify(t.After.viewName()))
 	}
 }

@@ -229,7 +229,7 @@ func (f *feed) refusal() error {
 
 func (f *feed) wayToLeaveOut() string {
 	if !f.fresh {
-		return fmt.Sprintf("withdraw the drop with `starload replay --without %q`", table.Moment(f.files[0].Time))
+		return fmt.Sprintf("withdraw the drop with `starload replay --without %q`", f.files[0].argument())
 	}
 	return "leave the drop out with `starload skip " + shellWord(f.pathOf(f.files[0])) + "`"
 }

@@ -93,6 +93,9 @@ func (d *dropFile) activeAt(step int) bool {
 	return d.Step <= step && (d.Retired == 0 || d.Retired > step)
 }
 
+// argument names the file's drop for --without.
+func (d *dropFile) argument() string { return d.Source + "=" + table.Moment(d.Time) }
+
 // digest is a hash of rows that does not depend on their order.
 type digest struct{ Rows, Hi, Lo uint64 }
 

@@ -277,7 +277,7 @@ func Skip(ctx context.Context, cfg Config, path string) error {
 		}
 		active := filter(s.manifest.active(), func(d *dropFile) bool { return d.Name == name })
 		if n := len(active); n > 0 && active[n-1].Sum == input.Sum {
-			return fmt.Errorf("%s is already loaded. To withdraw it, run `starload replay --without %q`", path, table.Moment(active[n-1].Time))
+			return fmt.Errorf("%s is already loaded. To withdraw it, run `starload replay --without %q`", path, active[n-1].argument())
 		}
 		s.manifest.Skipped = append(filter(s.manifest.Skipped, func(d *dropFile) bool { return d.Name != name }), &dropFile{Name: name, Input: input})
 		if err := s.commit(nil); err != nil {

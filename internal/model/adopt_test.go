@@ -36,7 +36,6 @@ func (t *trial) moveHouse(st story, db *dbtest.DB, byScript bool) {
 	var unknowable []string
 	if db != nil {
 		old.applyTo(db, byScript)
-		t.must(db.Exec("DROP VIEW " + dim.name + "_current"))
 	} else if t.oneIn(2) {
 		derived := dim.shownAll("durable_key", "previous_sk", "is_inferred", "inserted_at", "updated_at")
 		if dim.shows("valid_to") {
