@@ -3,7 +3,6 @@ package stage
 import (
 	"context"
 	"errors"
-	"math/bits"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -29,74 +28,6 @@ type Sieve struct {
 	stored, asked *partitions // nil while answers are immediate
 	mutex         sync.Mutex
 	passed        map[int]Bits // by block, the rows that were not found
-}
-
-// slot keeps 96 bits of a fingerprint; its position stands for most of the other 32.
-type slot struct {
-	tagged uint64 // 32 bits of the fingerprint, then the ordinal plus 1
-	low    uint64
-}
-
-// printTable is buckets of one cache line each. A full bucket overflows into the next.
-type printTable [][4]slot
-
-// maxSieve is the most records that a sieve can number.
-const maxSieve = 1<<32 - 2
-
-// SieveSize returns the bytes of a hash table for some records.
-func SieveSize(records int64) int64 { return (records + records/2 + 64) * int64(unsafe.Sizeof(slot{})) }
-
-func (t printTable) home(f Fingerprint) int {
-	high, _ := bits.Mul64(f.Hi, uint64(len(t)))
-	return int(high)
-}
-
-func (t printTable) prefetch(prints []Fingerprint) {
-	for _, f := range prints {
-		memory.Prefetch(unsafe.Pointer(&t[t.home(f)]), 1)
-	}
-}
-
-func (t printTable) after(i int) int {
-	if i++; i == len(t) {
-		return 0
-	}
-	return i
-}
-
-func filled(s *slot) uint8 { return is(atomic.LoadUint64(&s.tagged) != 0) }
-
-func (t printTable) insert(f Fingerprint, ordinal int64) {
-	for i := t.home(f); ; {
-		b := &t[i]
-		if n := filled(&b[0]) + filled(&b[1]) + filled(&b[2]) + filled(&b[3]); n == 4 {
-			i = t.after(i)
-		} else if atomic.CompareAndSwapUint64(&b[n&3].tagged, 0, f.Hi<<32|uint64(ordinal+1)) {
-			b[n&3].low = f.Lo
-			return
-		}
-	}
-}
-
-// find picks the slot without branching, as which one it is cannot be predicted.
-func (t printTable) find(f Fingerprint) int64 {
-	for i := t.home(f); ; i = t.after(i) {
-		b := &t[i]
-		s := &b[(is(b[1].low == f.Lo)|is(b[2].low == f.Lo)*2|is(b[3].low == f.Lo)*3)&3]
-		if s.low == f.Lo && s.tagged>>32 == uint64(uint32(f.Hi)) {
-			return int64(uint32(s.tagged)) - 1
-		}
-		if b[3].tagged == 0 {
-			return -1
-		}
-	}
-}
-
-func is(condition bool) (n uint8) {
-	if condition {
-		n = 1
-	}
-	return n
 }
 
 // NewSieve loads the fingerprints of the records that are not superseded, of which
@@ -166,15 +97,8 @@ func (s *Sieve) store(worker int, prints []Fingerprint, ordinals []int64) error 
 	if s.stored != nil {
 		return s.stored.add(worker, prints, ordinals)
 	}
-	s.insert(prints, ordinals)
+	s.table.insert(prints, ordinals)
 	return nil
-}
-
-func (s *Sieve) insert(prints []Fingerprint, ordinals []int64) {
-	s.table.prefetch(prints)
-	for i, f := range prints {
-		s.table.insert(f, ordinals[i])
-	}
 }
 
 // Immediate reports whether to call Probe, or else Defer, Settle and Passed.
@@ -194,9 +118,7 @@ func (s *Sieve) Probe(worker int, prints []Fingerprint, found []bool) {
 	}
 	seen := s.seenBy[worker]
 	var ordinals [table.Tile]int64
-	for i, f := range prints {
-		ordinals[i] = s.table.find(f)
-	}
+	s.table.find(prints, ordinals[:])
 	for i, ordinal := range ordinals[:len(prints)] { // a loop of its own, so that its misses overlap
 		found[i] = ordinal >= 0
 		seen[max(ordinal, 0)>>6] |= uint64(is(ordinal >= 0)) << (ordinal & 63)
@@ -235,7 +157,7 @@ func (s *Sieve) Settle(ctx context.Context) error {
 	defer s.freeTable()
 	for i := range s.stored.parts {
 		clear(s.table)
-		if err := s.stored.each(ctx, i, func(_ int, prints []Fingerprint, ordinals []int64) { s.insert(prints, ordinals) }); err != nil {
+		if err := s.stored.each(ctx, i, func(_ int, prints []Fingerprint, ordinals []int64) { s.table.insert(prints, ordinals) }); err != nil {
 			return err
 		}
 		err := s.asked.each(ctx, i, func(worker int, prints []Fingerprint, positions []int64) {
