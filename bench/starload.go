@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,6 +40,8 @@ type tally struct {
 // checkBatch fails unless one batch was printed, and its tables' counts add up as wanted.
 func checkBatch(printed []byte, want tally) error {
 	var batch struct{ Tables []tally }
+	// With --apply, a line for each applied batch follows.
+	printed, _, _ = bytes.Cut(printed, []byte(`{"applied":`))
 	if err := json.Unmarshal(printed, &batch); err != nil {
 		return fmt.Errorf("expected one batch, got %q: %w", printed, err)
 	}
