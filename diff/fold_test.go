@@ -3,6 +3,7 @@ package diff_test
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -86,6 +87,49 @@ func TestTimeline(t *testing.T) {
 	for at, want := range map[int64]int64{5: 0, 10: 0, 19: 0, 20: 1, 29: 1, 30: 2, diff.Open: 2} {
 		if got, _ := timeline.At(at).Next(); got.Int() != want {
 			t.Errorf("at %d: version %d, want %d", at, got.Int(), want)
+		}
+	}
+}
+
+func TestTimelinesFindWhatWasAdded(t *testing.T) {
+	const members, day = 3000, table.MicrosPerDay
+	keyOf := func(i int) []byte {
+		if i%3 == 0 {
+			return fmt.Appendf(nil, "member %d\x00", i)
+		}
+		return table.AppendIntKey(nil, math.MinInt64+int64(i-1)) // one of them is all zeros
+	}
+	answerOf := func(i, version int) int64 { return int64(i)<<(i%40) + int64(version) }
+	timelines := diff.NewTimelines(members, 1<<20, 2)
+	defer timelines.Close()
+	for i := range members {
+		timeline := diff.AppendTimeline(nil, int64(i%5)*day, 1+i%4/3, func(dst table.Row, v int) (table.Row, int64) { return dst.AppendInt(answerOf(i, v)), int64(100 * v) })
+		if !timelines.Add(i%2, keyOf(i), timeline) {
+			t.Fatalf("member %d did not fit", i)
+		}
+	}
+	if !timelines.Seal() {
+		t.Fatal("the last members did not fit")
+	}
+	for first := 0; first < 2*members; first += 100 {
+		keys, times, answers := table.NewVector(table.Type{}), make([]int64, 100), make([]table.Row, 100)
+		for k := range times {
+			keys.AppendBytes(keyOf(first + k))
+			times[k] = int64(k % 7 * 30)
+		}
+		timelines.Find(keys, times, 3*day+1, answers)
+		for k, answer := range answers {
+			i, version := first+k, 0
+			if i%4 == 3 && times[k] >= 100 {
+				version = 1
+			}
+			if known := i < members && i%5 <= 3; known != (answer != nil) {
+				t.Fatalf("member %d: got %v", i, answer)
+			} else if known {
+				if cell, _ := answer.Next(); cell.Int() != answerOf(i, version) {
+					t.Fatalf("member %d at %d: got %d", i, times[k], cell.Int())
+				}
+			}
 		}
 	}
 }

@@ -83,6 +83,10 @@ func (m *Member) Apply(c *Change, arena *table.Arena) {
 	if n > 0 && m.Versions[n-1].From >= c.From {
 		at = sort.Search(n, func(i int) bool { return m.Versions[i].From >= c.From })
 	}
+	if at == n && c.Op == Insert {
+		m.Versions = append(m.Versions, c.Version)
+		return
+	}
 	next := c.Version
 	switch c.Op {
 	case Remove:

@@ -13,6 +13,7 @@ package diff
 import (
 	"bytes"
 	"math"
+	"slices"
 	"unicode"
 
 	"github.com/zeebo/xxh3"
@@ -215,6 +216,27 @@ func (r *Rules) AppendKey(dst []byte, keys []*table.Vector, i int) []byte {
 		}
 	}
 	return dst
+}
+
+// SortKeys fills a text vector with the sort keys of n rows from start. A row with a NULL
+// in its key gets an empty one.
+func (r *Rules) SortKeys(dst *table.Vector, keys []*table.Vector, start, n int) {
+	dst.Reset()
+	if v := keys[0]; len(keys) == 1 && v.Type.Kind == table.Int && len(v.Nulls) == 0 {
+		data, ends := table.Resize(dst.Bytes, 8*n), table.Resize(dst.Offsets, n+1)
+		for i, x := range v.Ints[start : start+n] {
+			ends[i+1] = int32(len(table.AppendIntKey(data[:8*i], x)))
+		}
+		dst.Bytes, dst.Offsets = data, ends
+		return
+	}
+	nullable := slices.ContainsFunc(keys, func(v *table.Vector) bool { return len(v.Nulls) > 0 })
+	for i := start; i < start+n; i++ {
+		if !nullable || !slices.ContainsFunc(keys, func(v *table.Vector) bool { return v.IsNull(i) }) {
+			dst.Bytes = r.AppendKey(dst.Bytes, keys, i)
+		}
+		dst.EndValue()
+	}
 }
 
 // AppendKeyCells appends the values of a sort key; where compared loosely, normalised.

@@ -160,7 +160,13 @@ func (k exactKernel) run(c *cells, v *table.Vector, row, rows int) int {
 	wide := len(v.Offsets) > 0
 	out := table.Resize(v.Ints, rows)
 	first := row
-	for ; row < rows; row++ {
+	for retry := row; row < rows; row++ {
+		if row >= retry {
+			if row += k.readShort(c, row, out[row:]); row == rows {
+				break
+			}
+			retry = row + 32 // one cell that is not short is seldom alone
+		}
 		p, n := c.span(row)
 		var sign int64
 		if byteAt(p, 0) == '-' {
@@ -195,6 +201,38 @@ func (k exactKernel) run(c *cells, v *table.Vector, row, rows int) int {
 		v.Ints = out[:0]
 	}
 	return row
+}
+
+// readShort goes on while cells have no sign and at most eight bytes, and returns how many it
+// read. With so little to keep track of, its variables stay in registers.
+func (k exactKernel) readShort(c *cells, row int, out []int64) int {
+	// A cell is loaded to the top of a word. The point is checked, and the digits before it move up.
+	var pointMask, point, wholeMask uint64
+	tail := 0
+	if k.scale > 0 {
+		if tail = k.scale + 1; tail >= 8 {
+			return 0
+		}
+		at := 8 * (8 - tail)
+		pointMask, point, wholeMask = 0xff<<at, uint64(k.point^'0')<<at, 1<<at-1
+	}
+	most := uint(min(k.precision-k.scale, 8-tail))
+	data, ends, step := unsafe.Pointer(unsafe.SliceData(c.data)), unsafe.Pointer(unsafe.SliceData(c.ends)), 4*c.stride
+	cut := c.cut
+	for i, at := 0, row*step; i < len(out); i, at = i+1, at+step {
+		bounds := (*[2]uint32)(unsafe.Add(ends, at))
+		start := bounds[0] + 1
+		n := int(bounds[1] - cut - start)
+		first := wordAt(data, int(start)) ^ asciiZeros
+		w := first<<(uint(64-8*n)&63) ^ point
+		more := uint(n - tail - 1) // digits before the point, after the first
+		// The last test is for a leading zero.
+		if more >= most || overNine(w)|w&pointMask != 0 || uint(uint8(first))<<3 < more {
+			return i
+		}
+		out[i] = int64(number(w + w&wholeMask*0xff))
+	}
+	return len(out)
 }
 
 // floatKernel reads up to 15 digits, which one exact division turns into the nearest float.

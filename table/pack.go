@@ -2,6 +2,7 @@ package table
 
 import (
 	"encoding/binary"
+	"slices"
 	"unsafe"
 )
 
@@ -122,27 +123,62 @@ func (v *Vector) Unpack(rows []Row) (marked bool) {
 		v.Nulls = Resize(v.Nulls, start+len(rows))
 		clear(v.Nulls[start:])
 	}
-	data := v.Bytes
-	for i, row := range rows {
+	for i := 0; i < len(rows); i++ {
+		if isBytes {
+			i += v.unpackShort(rows[i:], v.Offsets[start+i+1:])
+		} else {
+			i += unpackInts(rows[i:], v.Ints[start+i:])
+		}
+		if i == len(rows) {
+			break
+		}
 		var cell Cell
-		cell, rows[i] = row.Next()
-		if !cell.HasValue() {
+		if cell, rows[i] = rows[i].Next(); !cell.HasValue() {
 			v.MarkNull(start + i)
 			marked = marked || cell[0] != tagNull
 		}
-		if !isBytes {
-			v.Ints[start+i] = cell.Int()
-			continue
-		}
-		if n := len(data); len(cell) <= overrun && cap(cell) > overrun && cap(data)-n >= overrun {
-			*(*[16]byte)(data[n : n+16]) = [16]byte(cell[1:17])
-			*(*[16]byte)(data[n+16 : n+32]) = [16]byte(cell[17:33])
-			data = data[:n+len(cell)-1]
+		if isBytes {
+			v.Bytes = append(v.Bytes, cell.Bytes()...)
+			v.Offsets[start+i+1] = int32(len(v.Bytes))
 		} else {
-			data = append(data, cell.Bytes()...)
+			v.Ints[start+i] = cell.Int()
 		}
-		v.Offsets[start+i+1] = int32(len(data))
 	}
-	v.Bytes = data
 	return marked
+}
+
+// unpackInts goes on while cells have a value and room behind them, and returns how many it
+// took. It makes no calls, so its variables stay in registers.
+func unpackInts(rows []Row, out []int64) int {
+	out = out[:len(rows)]
+	for i, row := range rows {
+		size := uint(row[0]) - tagLength
+		if size > 8 || cap(row) <= 9 {
+			return i
+		}
+		u := binary.LittleEndian.Uint64(row[1:9]) & lowBytes[size]
+		out[i], rows[i] = int64(u>>1)^-int64(u&1), row[size+1:]
+	}
+	return len(rows)
+}
+
+var lowBytes = [9]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
+
+// unpackShort is unpackInts for bytes.
+func (v *Vector) unpackShort(rows []Row, ends []int32) (taken int) {
+	data := slices.Grow(v.Bytes, overrun*len(rows))
+	base, used := unsafe.Pointer(unsafe.SliceData(data)), len(data)
+	for ends = ends[:len(rows)]; taken < len(rows); taken++ {
+		row := rows[taken]
+		size := uint(row[0]) - tagLength
+		if size > overrun || cap(row) <= overrun+1 {
+			break
+		}
+		*(*[16]byte)(unsafe.Add(base, used)) = [16]byte(row[1:17])
+		*(*[16]byte)(unsafe.Add(base, used+16)) = [16]byte(row[17:33])
+		used += int(size)
+		ends[taken], rows[taken] = int32(used), row[size+1:]
+	}
+	v.Bytes = data[:used]
+	return taken
 }

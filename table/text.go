@@ -27,7 +27,7 @@ func (v *Vector) AppendText(dst []byte, i int) []byte {
 		if len(v.Offsets) > 0 {
 			return placePoint(v.Decimal(i).BigInt().Append(dst, 10), len(dst), v.Type.Scale)
 		}
-		return placePoint(AppendInteger(dst, v.Ints[i]), len(dst), v.Type.Scale)
+		return AppendDecimal(dst, v.Ints[i], v.Type.Scale)
 	case Float:
 		f := v.Float(i)
 		if abs := math.Abs(f); abs != 0 && (abs < 1e-6 || abs >= 1e21) {
@@ -81,26 +81,58 @@ func placePoint(dst []byte, start, scale int) []byte {
 	return dst
 }
 
-// eightDigits spreads x, below 1e8, over the bytes of a word, first digit lowest.
+// fourDigits spreads each number below 10,000 over four bytes, first digit lowest.
+var fourDigits = func() (digits [10_000]uint32) {
+	for x := range uint32(len(digits)) {
+		digits[x] = x/1000 | x/100%10<<8 | x/10%10<<16 | x%10<<24
+	}
+	return digits
+}()
+
+// eightDigits does the same for x below 1e8.
 func eightDigits(x uint64) uint64 {
-	fours := x/10000 | x%10000<<32
-	hundreds := fours * 10486 >> 20 & 0x7f0000007f
-	pairs := hundreds | (fours-hundreds*100)<<16
-	tens := pairs * 103 >> 10 & 0x000f000f000f000f
-	return tens | (pairs-tens*10)<<8
+	high := uint32(x) / 10_000
+	return uint64(fourDigits[high]) | uint64(fourDigits[uint32(x)-high*10_000])<<32
 }
 
 const asciiZeros = 0x3030303030303030
 
-// AppendInteger is strconv.AppendInt, three times as fast on keys and amounts.
+// ShortInteger spells x, which must be below 1e8, in the first bytes of a little-endian word.
+func ShortInteger(x uint64) (text uint64, length int) {
+	digits := eightDigits(x)
+	padding := bits.TrailingZeros64(digits|1<<56) & 56
+	return (digits | asciiZeros) >> padding, 8 - padding>>3
+}
+
+// AppendInteger is strconv.AppendInt, several times as fast on keys and amounts.
 func AppendInteger(dst []byte, x int64) []byte {
-	if x < 0 || x >= 1e8 {
+	switch {
+	case x <= -1e16 || x >= 1e16:
 		return strconv.AppendInt(dst, x, 10)
+	case x < 0:
+		dst, x = append(dst, '-'), -x
 	}
-	digits := eightDigits(uint64(x))
-	padding := bits.TrailingZeros64(digits|1<<56) / 8
-	dst = binary.LittleEndian.AppendUint64(dst, (digits|asciiZeros)>>(8*padding))
-	return dst[:len(dst)-padding]
+	if x >= 1e8 {
+		return binary.LittleEndian.AppendUint64(AppendInteger(dst, x/1e8), eightDigits(uint64(x%1e8))|asciiZeros)
+	}
+	text, length := ShortInteger(uint64(x))
+	return binary.LittleEndian.AppendUint64(dst, text)[:len(dst)+length]
+}
+
+var units = [...]int64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7}
+
+// AppendDecimal appends an unscaled decimal.
+func AppendDecimal(dst []byte, x int64, scale int) []byte {
+	if scale == 0 || scale >= len(units) || x == math.MinInt64 {
+		return placePoint(AppendInteger(dst, x), len(dst), scale)
+	}
+	if x < 0 {
+		dst, x = append(dst, '-'), -x
+	}
+	whole := x / units[scale]
+	dst = AppendInteger(dst, whole)
+	places := (eightDigits(uint64(x-whole*units[scale])) | asciiZeros) >> (8 * (8 - scale))
+	return binary.LittleEndian.AppendUint64(dst, places<<8|'.')[:len(dst)+1+scale]
 }
 
 // Civil returns the calendar date of a day number.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apache/arrow/go/v15/arrow/decimal128"
+	"github.com/shopspring/decimal"
 )
 
 func TestSpellingMatchesStandardLibrary(t *testing.T) {
@@ -16,6 +17,10 @@ func TestSpellingMatchesStandardLibrary(t *testing.T) {
 		x := int64(r.Uint64()) >> r.IntN(64)
 		if got, want := string(AppendInteger(nil, x)), strconv.FormatInt(x, 10); got != want {
 			t.Fatalf("integer %s spelled %s", want, got)
+		}
+		scale := r.IntN(12)
+		if got, want := string(AppendDecimal(nil, x, scale)), decimal.New(x, int32(-scale)).StringFixed(int32(scale)); got != want {
+			t.Fatalf("decimal %s spelled %s", want, got)
 		}
 		unit := []int64{1, 1000, 100_000, MicrosPerSecond}[r.IntN(4)]
 		days := first + r.Int64N(last-first+1)

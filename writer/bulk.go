@@ -246,6 +246,9 @@ func (o *ordering) ascending() bool { return o.started && !o.broken }
 // spelledSize counts a vector's values and the bytes of their text.
 func spelledSize(v *table.Vector) (size int64) {
 	var text []byte
+	if isConstant(v) {
+		return int64(v.Len() * (1 + len(v.AppendText(nil, 0))))
+	}
 	for i := range v.Len() {
 		if !v.IsNull(i) {
 			text = v.AppendText(text[:0], i)

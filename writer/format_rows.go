@@ -1,7 +1,10 @@
 package writer
 
 import (
+	"bytes"
 	"slices"
+
+	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/starload/starload/table"
 )
@@ -42,6 +45,11 @@ type varyingField struct {
 	write  fieldWriter
 }
 
+func isConstant(v *table.Vector) bool {
+	values := arrow.Int64Traits.CastToBytes(v.Ints)
+	return len(v.Ints) > 1 && len(v.Nulls) == 0 && bytes.Equal(values[8:], values[:len(values)-8])
+}
+
 // split encodes once the fields that are the same all down a block, as most of a
 // dimension's own columns are.
 func (l rowLayout) split(vectors []*table.Vector) (fields []varyingField, tail []byte) {
@@ -51,7 +59,7 @@ func (l rowLayout) split(vectors []*table.Vector) (fields []varyingField, tail [
 			tail = append(tail, l.separator...)
 		}
 		write := l.writerFor(i, v)
-		if len(v.Ints) > 1 && len(v.Nulls) == 0 && slices.Equal(v.Ints[1:], v.Ints[:len(v.Ints)-1]) {
+		if isConstant(v) {
 			field, end := make([]byte, roomFor(v.Type.Kind)+stride), []int{0}
 			write(field, end, v, 0)
 			tail = append(tail, field[:end[0]]...)

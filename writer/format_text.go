@@ -2,6 +2,7 @@ package writer
 
 import (
 	"bytes"
+	"encoding/binary"
 	"regexp"
 	"strconv"
 	"strings"
@@ -100,6 +101,8 @@ func (l *textLayout) writerFor(_ int, v *table.Vector) fieldWriter {
 		return func(buf []byte, ends []int, v *table.Vector, first int) { l.writeText(buf, ends, v, first, hasSpecial) }
 	case kind == table.Int && len(v.Nulls) == 0:
 		return writeIntegers
+	case kind == table.Decimal && len(v.Nulls)+len(v.Offsets) == 0:
+		return writeDecimals
 	case kind == table.Bool && len(v.Nulls) == 0 && l.digitBools:
 		return writeDigits
 	}
@@ -169,8 +172,29 @@ func copyShortTexts(buf []byte, ends []int, text []byte, offsets []int32) int {
 }
 
 func writeIntegers(buf []byte, ends []int, v *table.Vector, first int) {
+	values := v.Ints[first:][:len(ends)]
+	for i := putShortIntegers(buf, ends, values); i < len(ends); i++ {
+		ends[i] = len(table.AppendInteger(buf[:ends[i]], values[i]))
+	}
+}
+
+// putShortIntegers is copyShortTexts for integers.
+func putShortIntegers(buf []byte, ends []int, values []int64) int {
+	for i, x := range values[:len(ends)] {
+		if uint64(x) >= 1e8 {
+			return i
+		}
+		text, length := table.ShortInteger(uint64(x))
+		at := ends[i]
+		binary.LittleEndian.PutUint64(buf[at:at+8], text)
+		ends[i] = at + length
+	}
+	return len(ends)
+}
+
+func writeDecimals(buf []byte, ends []int, v *table.Vector, first int) {
 	for i, x := range v.Ints[first:][:len(ends)] {
-		ends[i] = len(table.AppendInteger(buf[:ends[i]], x))
+		ends[i] = len(table.AppendDecimal(buf[:ends[i]], x, v.Type.Scale))
 	}
 }
 

@@ -29,7 +29,11 @@ func WidthOf(v *table.Vector) Width {
 		return Full
 	}
 	var high uint64
-	for _, x := range v.Ints {
+	values := v.Ints
+	for ; len(values) >= 4; values = values[4:] {
+		high |= uint64((values[0] + 1<<31) | (values[1] + 1<<31) | (values[2] + 1<<31) | (values[3] + 1<<31))
+	}
+	for _, x := range values {
 		high |= uint64(x + 1<<31)
 	}
 	if high>>32 == 0 {
@@ -153,10 +157,7 @@ func arrayData(t arrow.DataType, v *table.Vector, rows int, arena *Arena) arrow.
 		buffers = append(buffers, wrap(bitmap))
 	case arrow.INT32, arrow.DATE32:
 		data := arena.Allocate(4 * rows)
-		narrow := arrow.Int32Traits.CastFromBytes(data)[:len(v.Ints)]
-		for i, x := range v.Ints {
-			narrow[i] = int32(x)
-		}
+		convert(arrow.Int32Traits.CastFromBytes(data), v.Ints)
 		buffers = append(buffers, wrap(data))
 	default:
 		buffers = append(buffers, wrap(arrow.Int64Traits.CastToBytes(v.Ints)))
@@ -186,12 +187,22 @@ func Unwrap(data arrow.ArrayData, v *table.Vector, arena *Arena) {
 			v.Ints[i] = int64(values[i>>3] >> (i & 7) & 1)
 		}
 	case arrow.INT32, arrow.DATE32:
-		wide := arrow.Int64Traits.CastFromBytes(arena.Allocate(8 * rows))[:rows]
-		for i, x := range arrow.Int32Traits.CastFromBytes(values)[:len(wide)] {
-			wide[i] = int64(x)
-		}
-		v.Ints = wide
+		v.Ints = arrow.Int64Traits.CastFromBytes(arena.Allocate(8 * rows))[:rows]
+		convert(v.Ints, arrow.Int32Traits.CastFromBytes(values)[:rows])
 	default:
 		v.Ints = arrow.Int64Traits.CastFromBytes(values)[:rows]
+	}
+}
+
+// convert goes eight values at a time, as the compiler does not unroll loops.
+func convert[To, From int32 | int64](to []To, from []From) {
+	i := 0
+	for ; i+8 <= len(from); i += 8 {
+		t, f := (*[8]To)(to[i:]), (*[8]From)(from[i:])
+		t[0], t[1], t[2], t[3] = To(f[0]), To(f[1]), To(f[2]), To(f[3])
+		t[4], t[5], t[6], t[7] = To(f[4]), To(f[5]), To(f[6]), To(f[7])
+	}
+	for ; i < len(from); i++ {
+		to[i] = To(from[i])
 	}
 }

@@ -20,6 +20,7 @@ type history struct {
 	member diff.Member
 	change diff.Change
 	row    table.Row
+	nulls  table.Row // every row, if no column is read
 }
 
 type historyLayer struct {
@@ -35,6 +36,9 @@ var allColumns, noColumns = []string(nil), []string{}
 // newHistory reads only the named columns, or with allColumns all. The others are NULL.
 func (s *Shape) newHistory(segments []*stage.OpenSegment, names []string, arena *table.Arena) *history {
 	h := &history{arena: arena}
+	if names != nil && len(names) == 0 {
+		h.nulls = bytes.Repeat(table.Null, len(s.Rules.Columns))
+	}
 	for _, segment := range segments {
 		layer := historyLayer{SegmentCursor: segment.NewCursor(func(name string) bool {
 			return names == nil || slices.Contains(names, name) || segment.Schema.Index(name) < changeColumns
@@ -122,8 +126,17 @@ func (l *historyLayer) load() error {
 
 func (h *history) readChange(l *historyLayer) {
 	i, columns := l.Row, l.Columns
-	op, marks := columns[colOp].Ints[i], columns[colMarks].At(i)
-	row := h.row[:0]
+	op := columns[colOp].Ints[i]
+	c := &h.change // filled field by field, as copying a struct that was just written stalls
+	c.Op, c.Durable, c.Detail = diff.Op(op&opMask), columns[colDurable].Ints[i], columns[colDetail].Ints[i]
+	c.SK, c.Previous, c.From, c.To = columns[colSK].Ints[i], columns[colPrevious].Ints[i], columns[colFrom].Ints[i], columns[colTo].Ints[i]
+	c.Inserted, c.Updated = columns[colInserted].Ints[i], columns[colUpdated].Ints[i]
+	c.Deleted, c.Inferred = op&flagDeleted != 0, op&flagInferred != 0
+	if h.nulls != nil {
+		c.Row = h.nulls
+		return
+	}
+	row, marks := h.row[:0], columns[colMarks].At(i)
 	for c, v := range l.columns {
 		mark := byte(0)
 		if source := l.sources[c] - changeColumns; source < 0 {
@@ -142,12 +155,7 @@ func (h *history) readChange(l *historyLayer) {
 			row = row.AppendValue(v, i)
 		}
 	}
-	h.row = row
-	h.change = diff.Change{Op: diff.Op(op & opMask), Durable: columns[colDurable].Ints[i], Detail: columns[colDetail].Ints[i], Version: diff.Version{
-		SK: columns[colSK].Ints[i], Previous: columns[colPrevious].Ints[i], From: columns[colFrom].Ints[i], To: columns[colTo].Ints[i],
-		Inserted: columns[colInserted].Ints[i], Updated: columns[colUpdated].Ints[i],
-		Deleted: op&flagDeleted != 0, Inferred: op&flagInferred != 0, Row: h.arena.Keep(row),
-	}}
+	h.row, c.Row = row, h.arena.Keep(row)
 }
 
 // extend applies the changes of the key that the layers have reached to a member.

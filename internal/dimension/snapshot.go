@@ -76,6 +76,14 @@ func push[T any](layers []Layer[T], from, through int, data *T) []Layer[T] {
 // Segments returns the layers of the history.
 func (s *Snapshot) Segments() []*stage.Segment { return data(s.History) }
 
+// MostMembers returns an upper bound on the members that have ever been there.
+func (s *Snapshot) MostMembers() (heads int64) {
+	for _, layer := range s.Heads {
+		heads += layer.Data.Count
+	}
+	return heads
+}
+
 // Refs lists the files. A nil snapshot has none.
 func (s *Snapshot) Refs() (refs []stage.Ref) {
 	if s == nil {

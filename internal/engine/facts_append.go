@@ -100,12 +100,10 @@ func (s *session) sameRows(columns table.Schema, a, b []*stage.Blocks) (bool, er
 		return counts[0] == counts[1], nil
 	}
 	for side, list := range [][]*stage.Blocks{a, b} {
-		packers, sums := make([]table.Packer, s.Limits.Threads), make([]digest, s.Limits.Threads)
+		sums := make([]digest, s.Limits.Threads)
 		for _, rows := range list {
 			err := s.scanUnit(rows, columns, func(worker, _ int, vectors []*table.Vector, rows int, _ *parallel.Turns) error {
-				var sum digest
-				sum.addRows(&packers[worker], vectors, rows)
-				sums[worker].add(sum)
+				sums[worker].add(digestOf(vectors, rows))
 				return nil
 			})
 			if err != nil {

@@ -16,7 +16,6 @@ import (
 	"github.com/starload/starload/internal/parallel"
 	"github.com/starload/starload/reader"
 	"github.com/starload/starload/stage"
-	"github.com/starload/starload/table"
 )
 
 // feed is one drop as tables read it. The first reading of a new file parses and stages
@@ -83,17 +82,13 @@ func (f *feed) scan(turns *flow.Turns, visit reader.Visit) error {
 }
 
 func (f *feed) scanFile(file *dropFile, turns *flow.Turns, visit reader.Visit) (blocks int, err error) {
-	type hasher struct {
-		digest
-		packer table.Packer
-	}
 	spec, err := f.specFor(file)
 	if err != nil {
 		return 0, err
 	}
-	var hashers []hasher
+	var digests []digest
 	if file.Raw == nil && f.appendsFacts() {
-		hashers = make([]hasher, f.Limits.Threads)
+		digests = make([]digest, f.Limits.Threads)
 	}
 	var count atomic.Int64
 	shifted := func(worker int, b *reader.Block) error {
@@ -104,8 +99,8 @@ func (f *feed) scanFile(file *dropFile, turns *flow.Turns, visit reader.Visit) (
 				return err
 			}
 		}
-		if hashers != nil {
-			hashers[worker].addRows(&hashers[worker].packer, b.Columns, b.Rows)
+		if digests != nil {
+			digests[worker].add(digestOf(b.Columns, b.Rows))
 		}
 		return visit(worker, &block)
 	}
@@ -117,8 +112,8 @@ func (f *feed) scanFile(file *dropFile, turns *flow.Turns, visit reader.Visit) (
 	default:
 		err = f.stageFile(file, spec, turns.Turns, shifted)
 	}
-	for i := range hashers {
-		file.Digest.add(hashers[i].digest)
+	for _, part := range digests {
+		file.Digest.add(part)
 	}
 	return int(count.Load()), err
 }

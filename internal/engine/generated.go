@@ -96,7 +96,7 @@ func (n *night) infer(def *job.Table, keys stage.Runs) error {
 	}
 	for owner, index := range n.indexes {
 		if other, ok := owner.(*job.Table); ok && other.Name == def.Name {
-			if err := index.AddMembers(n.ctx, other, t.Shape, []*stage.Segment{result.Segment}); err != nil {
+			if err := index.AddMembers(n.ctx, other, t.Shape, []*stage.Segment{result.Segment}, result.Segment.Rows); err != nil {
 				return err
 			}
 		}
@@ -124,7 +124,7 @@ func (n *night) index(l *job.Lookup, at int64) (*flow.Index, error) {
 	index := flow.NewIndex(n.work, &n.indexMemory)
 	if n.indexes[owner] = index; l.Source == nil {
 		t := n.tables[l.Dimension.Name].Snapshot
-		return index, index.AddMembers(n.ctx, l.Dimension, t.Shape, t.Segments())
+		return index, index.AddMembers(n.ctx, l.Dimension, t.Shape, t.Segments(), t.MostMembers())
 	}
 	f := n.feeds[l.Source.Name]
 	if f == nil || at != n.time {

@@ -96,31 +96,12 @@ func (d *dropFile) activeAt(step int) bool {
 // argument names the file's drop for --without.
 func (d *dropFile) argument() string { return d.Source + "=" + table.Moment(d.Time) }
 
-// digest is a hash of rows that does not depend on their order.
-type digest struct{ Rows, Hi, Lo uint64 }
-
-func (d *digest) add(other digest) {
-	*d = digest{d.Rows + other.Rows, d.Hi + other.Hi, d.Lo + other.Lo}
-}
-
-func (d *digest) addRows(p *table.Packer, columns []*table.Vector, rows int) {
-	for start := 0; start < rows; start += table.Tile {
-		for i := range p.Pack(columns, start, rows) {
-			hash := xxh3.Hash128(p.Row(i))
-			d.add(digest{1, hash.Hi, hash.Lo})
-		}
-	}
-}
-
 type tableState struct {
 	// Snapshot is nil for facts that are only appended, which have Columns.
 	Snapshot *dimension.Snapshot `json:"snapshot,omitempty"`
 	Columns  table.Schema        `json:"columns,omitempty"`
 	Units    []*unit             `json:"units,omitempty"` // of facts, in time order
 	NextKey  int64               `json:"next_key"`
-	Existing writer.Table        `json:"existing"`
-	Derived  []string            `json:"derived,omitempty"`
-	Sum      string              `json:"sum"` // of the file
 
 	// Loaded is the time of the last drop that a dimension took, from whichever source.
 	Loaded *int64 `json:"loaded,omitempty"`

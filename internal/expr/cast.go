@@ -23,7 +23,7 @@ func convert(x *node, to table.Type) *node {
 func retype(x *node, to table.Type) *node {
 	return apply(to, func(f *frame) {
 		value := f.evalArg(x)
-		f.copyRows(func(int) *frame { return value })
+		f.copyRows(value, value, nil)
 	}, x)
 }
 
@@ -64,13 +64,17 @@ func toNumber(x *node, to target) *node {
 			return value
 		}), x)
 	case table.Decimal:
+		most := int64(math.MaxInt64)
+		if !to.IsBytes() {
+			most = powersOfTen[to.Precision] - 1
+		}
 		return applyDecimal(to.Type, func(f *frame, i int) decimal128.Num {
 			n := f.args[0].rescaled(i, to.Scale)
 			if to.most != 0 && !isSmall(n) {
 				return overflow
 			}
 			return n
-		}, x)
+		}, x).withLoop(rescaleLoop(to.Scale, -most, most))
 	}
 	if to.most == 0 {
 		to.least, to.most = math.MinInt64, math.MaxInt64
@@ -81,7 +85,7 @@ func toNumber(x *node, to target) *node {
 			return value
 		}
 		return f.fail(i, "%s does not fit in %s, which holds %d to %d: cast to a wider type", f.args[0].show(i), to.name, to.least, to.most)
-	}), x)
+	}), x).withLoop(rescaleLoop(0, to.least, to.most))
 }
 
 // asFloat returns the float nearest to row i of any number.

@@ -24,6 +24,7 @@ type node struct {
 	typ      table.Type
 	constant *table.Vector // one row
 	run      kernel
+	loop     loop // may be nil
 	args     []*node
 	source   string // its part of the expression, for messages
 	at       int    // where that starts

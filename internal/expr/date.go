@@ -13,6 +13,8 @@ const (
 	microsPerHour   = 60 * microsPerMinute
 	// Day 0, 1970-01-01, came this many days after a Sunday.
 	epochWeekday = 4
+
+	firstCommonDay = -25_567 // 1900-01-01
 )
 
 var (
@@ -26,12 +28,20 @@ type datePart struct {
 	months int64 // its length is in months, or else in micros
 	micros int64
 	field  func(days, timeOfDay int64) int64
+
+	shift, mask int32 // of the field in a packed date, if it is one
+}
+
+func packedPart(p datePart, shift, width int32) *datePart {
+	p.shift, p.mask = shift, 1<<width-1
+	p.field = func(days, _ int64) int64 { return packDate(days) >> p.shift & int64(p.mask) }
+	return &p
 }
 
 var (
-	yearPart  = &datePart{names: "year yy yyyy", months: 12, field: func(days, _ int64) int64 { return civil(days) >> 9 }}
-	monthPart = &datePart{names: "month mm m", months: 1, field: func(days, _ int64) int64 { return civil(days) >> 5 & 15 }}
-	dayPart   = &datePart{names: "day dd d", micros: table.MicrosPerDay, field: func(days, _ int64) int64 { return civil(days) & 31 }}
+	yearPart  = packedPart(datePart{names: "year yy yyyy", months: 12}, 9, 14)
+	monthPart = packedPart(datePart{names: "month mm m", months: 1}, 5, 4)
+	dayPart   = packedPart(datePart{names: "day dd d", micros: table.MicrosPerDay}, 0, 5)
 	dateParts = []*datePart{
 		yearPart,
 		{names: "quarter qq q", months: 3, field: func(days, _ int64) int64 { return monthNumber(days)%12/3 + 1 }},
@@ -50,7 +60,6 @@ var (
 // The dates of 1900 to 2079 are looked up, which halves the cost of YEAR, MONTH and DAY.
 // The table is filled when the first of them is compiled.
 var (
-	firstCommonDay  = table.Days(1900, 1, 1)
 	commonDates     [1 << 16]int32
 	fillCommonDates = sync.OnceFunc(func() {
 		for i := range commonDates {
@@ -62,13 +71,6 @@ var (
 func packDate(days int64) int64 {
 	year, month, day := table.Civil(days)
 	return int64(year<<9 | month<<5 | day)
-}
-
-func civil(days int64) int64 {
-	if i := uint64(days - firstCommonDay); i < uint64(len(commonDates)) {
-		return int64(commonDates[i])
-	}
-	return packDate(days)
 }
 
 func floorDivide(a, b int64) int64 { return a/b - truth(a%b < 0) }
@@ -115,9 +117,37 @@ func (f *frame) micros(i int) int64 {
 func extract(part *datePart, moment *node) *node {
 	part.needDateFor(moment)
 	fillCommonDates()
-	return apply(intType, mapInts(func(f *frame, i int) int64 {
-		return part.field(table.SplitTimestamp(f.args[0].micros(i)))
-	}), moment)
+	return apply(intType, func(f *frame) {
+		f.evalArgs()
+		f.Ints = table.Resize(f.Ints, f.in.Rows)
+		out, moments := f.Ints, f.args[0]
+		for i := 0; i < len(out); i++ {
+			if part.mask != 0 && moments.rowMask != 0 {
+				if i += part.lookUp(moments.Ints[i:], moment.typ.Kind, out[i:]); i == len(out) {
+					break
+				}
+			}
+			out[i] = part.field(table.SplitTimestamp(moments.micros(i)))
+		}
+		f.zeroNulls()
+	}, moment)
+}
+
+// lookUp takes the year, month or day of values for as long as they have common dates, and
+// returns how many it took.
+func (p *datePart) lookUp(moments []int64, kind table.Kind, out []int64) int {
+	shift, mask, unit := p.shift&31, p.mask, int64(1)
+	if kind == table.Date {
+		unit = table.MicrosPerDay
+	}
+	for i, moment := range moments {
+		day := uint64(moment*unit-firstCommonDay*table.MicrosPerDay) / table.MicrosPerDay
+		if day >= uint64(len(commonDates)) {
+			return i
+		}
+		out[i] = int64(commonDates[day] >> shift & mask)
+	}
+	return len(moments)
 }
 
 func dateAdd(args []*node) *node {

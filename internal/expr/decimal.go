@@ -216,9 +216,9 @@ func (f *frame) compareDecimals(i int) int {
 }
 
 func decimalSum(a, b *node, subtracts bool) *node {
-	small, large := add, (*big.Int).Add
+	whole, small, large := sumLoop, add, (*big.Int).Add
 	if subtracts {
-		small, large = subtract, (*big.Int).Sub
+		whole, small, large = differenceLoop, subtract, (*big.Int).Sub
 	}
 	t := decimalType(max(wholeDigits(a), wholeDigits(b))+1, max(a.typ.Scale, b.typ.Scale))
 	return applyDecimal(t, func(f *frame, i int) decimal128.Num {
@@ -229,13 +229,13 @@ func decimalSum(a, b *node, subtracts bool) *node {
 		}
 		x, y := f.alignedLarge(i)
 		return fromLarge(large(x, x, y))
-	}, a, b)
+	}, a, b).withLoop(whole)
 }
 
 func decimalProduct(a, b *node) *node {
 	whole, exact := wholeDigits(a)+wholeDigits(b), a.typ.Scale+b.typ.Scale
 	scale := min(exact, max(table.MaxPrecision-whole, productPlaces, a.typ.Scale, b.typ.Scale))
-	return applyDecimal(decimalType(whole, scale), func(f *frame, i int) decimal128.Num {
+	n := applyDecimal(decimalType(whole, scale), func(f *frame, i int) decimal128.Num {
 		x, xFits := f.args[0].small(i)
 		y, yFits := f.args[1].small(i)
 		if product, ok := multiply(x, y); ok && xFits && yFits && scale == exact {
@@ -245,6 +245,10 @@ func decimalProduct(a, b *node) *node {
 		s.product.Mul(f.args[0].large(&s.x, i), f.args[1].large(&s.y, i))
 		return fromLarge(s.shiftLarge(s.x.Set(&s.product), scale-exact))
 	}, a, b)
+	if scale == exact {
+		n.loop = productLoop
+	}
+	return n
 }
 
 func decimalQuotient(a, b *node) *node {

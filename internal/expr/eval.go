@@ -33,7 +33,7 @@ type frame struct {
 	args    []*frame
 	own     table.Vector
 	held    int    // its share of heldText
-	skip    []bool // the rows that it keeps from an argument
+	skip    []bool // the rows that it keeps from an argument, or takes from another
 }
 
 // kernel computes a frame's result.
@@ -56,10 +56,11 @@ func (e *Evaluator) Eval(in *Input) (*table.Vector, []Failure) {
 		return f.Vector, nil
 	}
 	value := f.evalArg(e.root)
+	value.widen()
 	result := value.Vector
 	if value.Len() != in.Rows || len(e.failures) > 0 {
 		e.idle = e.failed
-		f.copyRows(func(int) *frame { return value })
+		f.copyRows(value, value, nil)
 		result = f.Vector
 		slices.SortFunc(e.failures, func(a, b Failure) int { return a.Row - b.Row })
 	}
@@ -77,7 +78,7 @@ func (e *Evaluator) fold(n *node) (*table.Vector, string) {
 	if len(e.failures) > 0 {
 		return nil, e.failures[0].Reason
 	}
-	if !f.IsNull(0) {
+	if f.widen(); !f.IsNull(0) {
 		f.Nulls = nil
 	}
 	return f.Vector, ""
@@ -131,7 +132,9 @@ func (e *Evaluator) eval(n *node) *frame {
 
 func (f *frame) evalArg(n *node) *frame {
 	arg := f.eval(n)
-	f.args = append(f.args, arg)
+	if f.args = append(f.args, arg); f.node.loop == nil {
+		arg.widen()
+	}
 	return arg
 }
 
@@ -156,14 +159,17 @@ func (f *frame) evalArgWhere(n *node, wanted func(i int) bool) *frame {
 func (f *frame) evalArgs() {
 	f.Nulls = append(f.Nulls, f.idle...)
 	for _, n := range f.node.args {
-		arg := f.evalArg(n)
-		if len(arg.Nulls) == 0 {
-			continue
-		}
-		nulls := f.nullFlags()
-		for i := range nulls {
-			nulls[i] = nulls[i] || arg.Nulls[i&arg.rowMask]
-		}
+		f.inheritNulls(f.evalArg(n))
+	}
+}
+
+func (f *frame) inheritNulls(arg *frame) {
+	if len(arg.Nulls) == 0 {
+		return
+	}
+	nulls := f.nullFlags()
+	for i := range nulls {
+		nulls[i] = truth(nulls[i])|truth(arg.Nulls[i&arg.rowMask]) != 0
 	}
 }
 
@@ -241,40 +247,64 @@ func (f *frame) fillBytes(row func(f *frame, i int)) {
 	f.heldText += f.held
 }
 
-// copyRows takes each row from the frame that from names, or makes it NULL for nil.
-func (f *frame) copyRows(from func(i int) *frame) {
-	f.Nulls = append(f.Nulls, f.idle...)
-	if f.Type.IsBytes() {
-		f.fillBytes(func(f *frame, i int) {
-			if source := from(i); source == nil || source.isNull(i) {
-				f.null(i)
-			} else {
-				f.Bytes = append(f.Bytes, source.bytes(i)...)
-			}
-		})
+// copyRows takes each row from second where useSecond says so, and otherwise from first.
+// Rows that are NULL already stay so. It does not branch on the choice, which is often random.
+func (f *frame) copyRows(first, second *frame, useSecond []bool) {
+	sources := [2]*frame{first, second}
+	from := func(i int) *frame { return sources[truth(i < len(useSecond) && useSecond[i])&1] }
+	if len(f.idle)+len(first.Nulls)+len(second.Nulls) > 0 {
+		nulls := f.nullFlags()
+		for i := range nulls {
+			nulls[i] = (truth(nulls[i]) | truth(i < len(f.idle) && f.idle[i]) | truth(from(i).isNull(i))) != 0
+		}
+	}
+	if !f.Type.IsBytes() {
+		f.Ints = table.Resize(f.Ints, f.in.Rows)
+		for i := range f.Ints {
+			f.Ints[i] = from(i).int(i)
+		}
+		f.zeroNulls()
 		return
 	}
-	f.fillInts(func(f *frame, i int) int64 {
-		if source := from(i); source != nil && !source.isNull(i) {
-			return source.int(i)
-		}
-		return f.null(i)
-	})
+	if first.rowMask|second.rowMask == 0 && len(f.Nulls) == 0 && f.chooseLabels(first.At(0), second.At(0), useSecond) {
+		return
+	}
+	f.fillBytes(func(f *frame, i int) { f.Bytes = append(f.Bytes, from(i).bytes(i)...) })
+}
+
+// chooseLabels is copyRows for two constants, and reports whether they were short enough.
+func (f *frame) chooseLabels(first, second []byte, useSecond []bool) bool {
+	const longest = 16
+	if max(len(first), len(second)) > longest || len(useSecond) == 0 {
+		return false
+	}
+	var labels [2][longest]byte
+	lengths := [2]int{copy(labels[0][:], first), copy(labels[1][:], second)}
+	text, ends, used := table.Resize(f.Bytes, longest*len(useSecond)), table.Resize(f.Offsets, len(useSecond)+1), 0
+	for i, choice := range useSecond {
+		*(*[longest]byte)(text[used:]) = labels[truth(choice)&1]
+		used += lengths[truth(choice)&1]
+		ends[i+1] = int32(used)
+	}
+	f.Bytes, f.Offsets = text[:used], ends
+	return true
 }
 
 // mapInts makes the kernel of an operation that gives NULL for any NULL argument.
 func mapInts(row func(f *frame, i int) int64) kernel {
 	return func(f *frame) {
-		f.evalArgs()
-		f.fillInts(row)
+		if f.evalArgs(); !f.runLoop() {
+			f.fillInts(row)
+		}
 	}
 }
 
 // mapBytes is mapInts for a bytes type: row appends its value to f.Bytes.
 func mapBytes(row func(f *frame, i int)) kernel {
 	return func(f *frame) {
-		f.evalArgs()
-		f.fillBytes(row)
+		if f.evalArgs(); !f.runLoop() {
+			f.fillBytes(row)
+		}
 	}
 }
 

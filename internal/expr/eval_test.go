@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"math"
 	"math/big"
 	"math/rand/v2"
 	"slices"
@@ -105,6 +106,49 @@ func TestDecimalsAgainstALibrary(t *testing.T) {
 				}
 				if got := result.String(i); got != want {
 					t.Fatalf("%s of %s (%s) and %s (%s) = %s, want %s", text, x, a.Type, y, b.Type, got, want)
+				}
+			}
+		}
+	}
+}
+
+// Loops run only where a whole block is ordinary, so the values of each block have one size.
+func TestLoopsAgreeWithSingleRows(t *testing.T) {
+	var withoutLoops func(n *node)
+	withoutLoops = func(n *node) {
+		n.loop = nil
+		for _, arg := range n.args {
+			withoutLoops(arg)
+		}
+	}
+	random := rand.New(rand.NewPCG(5, 6))
+	schema := table.Schema{{Name: "i", Type: intType}, {Name: "j", Type: intType}, {Name: "a", Type: table.DecimalOf(18, 2)}, {Name: "b", Type: table.DecimalOf(18, 7)}}
+	for range 300 {
+		in := &Input{Rows: 20, Columns: table.NewVectors(schema)}
+		for _, v := range in.Columns {
+			limit, nulls := int64(math.MaxInt64)>>random.IntN(63), random.IntN(2) == 0
+			if v.Type.Kind == table.Decimal {
+				limit = min(limit, 1e18)
+			}
+			for range in.Rows {
+				if nulls && random.IntN(5) == 0 {
+					v.AppendNull()
+				} else {
+					v.AppendInt(random.Int64N(limit) - random.Int64N(limit))
+				}
+			}
+		}
+		for _, text := range []string{
+			"i + j", "7 - i", "i * j", "i * 1000 - j", "a - b", "1 - a", "a * i * (1 - b)", "(DT_NUMERIC,12,3)(a * b)", "(DT_NUMERIC,30,9)a", "(DT_I4)b",
+			"(DT_CY)(a + i)", "i < j", "a >= b", "10 == i", "a * i / 3", "i > 0 ? a * j : b", "REPLACENULL(a * i, b * j)", "(DT_WSTR,50)(a * i)",
+		} {
+			program, plain := mustCompile(t, text, Env{Columns: schema}), mustCompile(t, text, Env{Columns: schema})
+			withoutLoops(plain.root)
+			got, gotFailures := program.NewEvaluator().Eval(in)
+			want, wantFailures := plain.NewEvaluator().Eval(in)
+			for i := range in.Rows {
+				if checkValue(t, got, i); got.String(i) != want.String(i) || !slices.Equal(gotFailures, wantFailures) {
+					t.Fatalf("%s, row %d: got %s and %v, want %s and %v", text, i, got.String(i), gotFailures, want.String(i), wantFailures)
 				}
 			}
 		}

@@ -130,11 +130,10 @@ func replaceNull(args []*node) *node {
 	return apply(common, func(f *frame) {
 		value := f.evalArg(a)
 		fallback := f.evalArgWhere(b, value.isNull)
-		f.copyRows(func(i int) *frame {
-			if value.isNull(i) {
-				return fallback
-			}
-			return value
-		})
+		f.skip = table.Resize(f.skip, f.in.Rows)
+		for i := range f.skip {
+			f.skip[i] = value.isNull(i)
+		}
+		f.copyRows(value, fallback, f.skip)
 	}, a, b)
 }

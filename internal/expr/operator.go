@@ -61,7 +61,7 @@ func binaryOperator(t *term, a, b *node) *node {
 	}
 	switch {
 	case a.typ == intType && b.typ == intType:
-		return apply(intType, mapInts(intOperators[t.name]), a, b)
+		return apply(intType, mapInts(intOperators[t.name]), a, b).withLoop(intLoops[t.name])
 	case a.typ == floatType || b.typ == floatType:
 		return apply(floatType, mapFloats(floatOperators[t.name]), convert(a, floatType), convert(b, floatType))
 	case t.name == "*":
@@ -147,12 +147,11 @@ var floatOperators = map[string]func(f *frame, i int) float64{
 	},
 }
 
-// comparisons gives each operator's result for less, equal and greater.
-var comparisons = map[string][3]int64{
+var comparisons = map[string]outcomes{
 	"<": {1, 0, 0}, "<=": {1, 1, 0}, "==": {0, 1, 0}, "!=": {1, 0, 1}, ">=": {0, 1, 1}, ">": {0, 0, 1},
 }
 
-func comparison(t *term, a, b *node, outcomes [3]int64) *node {
+func comparison(t *term, a, b *node, outcomes outcomes) *node {
 	common, ok := commonType(a, b)
 	if !ok {
 		refuse(t.at, "cannot compare %s with %s: cast one side to the type of the other", a.typ, b.typ)
@@ -173,7 +172,11 @@ func comparison(t *term, a, b *node, outcomes [3]int64) *node {
 	case common.IsBytes():
 		row = func(f *frame, i int) int64 { return outcomes[1+bytes.Compare(f.args[0].bytes(i), f.args[1].bytes(i))] }
 	}
-	return apply(boolType, mapInts(row), a, b)
+	n := apply(boolType, mapInts(row), a, b)
+	if common.Kind == table.Decimal || common.Kind != table.Float && !common.IsBytes() {
+		n.loop = outcomes.loop
+	}
+	return n
 }
 
 // commonType returns the type to which both operands convert without a cast.
@@ -227,12 +230,11 @@ func conditional(t *term, condition, a, b *node) *node {
 		test := f.evalArg(condition)
 		then := f.evalArgWhere(a, func(i int) bool { return test.int(i) == 1 })
 		otherwise := f.evalArgWhere(b, func(i int) bool { return test.int(i) == 0 && !test.isNull(i) })
-		branches := [2]*frame{otherwise, then}
-		f.copyRows(func(i int) *frame {
-			if test.isNull(i) {
-				return nil
-			}
-			return branches[test.int(i)&1]
-		})
+		f.inheritNulls(test)
+		f.skip = table.Resize(f.skip, f.in.Rows)
+		for i := range f.skip {
+			f.skip[i] = test.int(i) == 1
+		}
+		f.copyRows(otherwise, then, f.skip)
 	}, condition, a, b)
 }

@@ -75,13 +75,13 @@ func (r *Run) join(l *lookupRun) error {
 	for i := range asking {
 		asking[i], looking[i] = questions.NewMerger(), l.index.runs.NewMerger()
 	}
-	spans := questions.Spans(4 * r.Files.SpanSize())
+	spans, knownBy := questions.Spans(4*r.Files.SpanSize()), r.knownBy(l)
 	err = parallel.Each(r.ctx, r.Files.Threads, len(spans), func(worker, i int) error {
 		m := asking[worker]
 		err := m.Enter(spans[i])
 		for ; err == nil && m.Valid; err = m.Next() {
 			found, err := looking[worker].Find(m.Key)
-			if timeline := diff.Timeline(looking[worker].Value); found && r.knows(l, timeline) {
+			if timeline := diff.Timeline(looking[worker].Value); found && timeline.Known() <= knownBy {
 				err = l.answers.Add(worker, m.Value[:8], nil, timeline.At(table.IntKey(m.Value[8:])))
 			}
 			if err != nil {
@@ -98,10 +98,13 @@ func (r *Run) join(l *lookupRun) error {
 	return err
 }
 
-// knows reports whether a member counts as found. One that came after the drop's date does
-// not, so that rows once rejected or unknown stay so when the drop is looked up again.
-func (r *Run) knows(l *lookupRun, t diff.Timeline) bool {
-	return l.Missing == "infer" || t.Known() <= EndOfDay(r.Time)
+// knownBy returns when a member must have come to count as found. One that came after the
+// drop's date does not, so that rows once rejected or unknown stay so when it is looked up again.
+func (r *Run) knownBy(l *lookupRun) int64 {
+	if l.Missing == "infer" {
+		return math.MaxInt64
+	}
+	return EndOfDay(r.Time)
 }
 
 // EndOfDay returns the last instant of a time's date.
@@ -152,10 +155,8 @@ type probe struct {
 	converted []table.Vector
 	columns   []*table.Vector
 	results   []*table.Vector // by column of the flow
-	keyBytes  []byte
-	keys      [table.Tile][]byte // nil for a NULL key
+	keys      table.Vector    // sort keys; empty for a NULL
 	times     [table.Tile]int64
-	timelines [table.Tile]diff.Timeline
 	answers   [table.Tile]table.Row // nil for a key that is not found
 	cursors   [table.Tile]table.Row
 	arena     table.Arena
@@ -214,16 +215,20 @@ func (f *frame) lookup(step int, asking bool) {
 		f.answer(l, start, n)
 		for i, answer := range p.answers[:n] {
 			if answer == nil {
-				if p.answers[i] = l.index.missing; p.keys[i] != nil && !f.isDelete(start+i) && f.miss(step, keys, start+i, p.keys[i]) {
+				if p.answers[i] = l.index.missing; len(p.keys.At(i)) > 0 && !f.isDelete(start+i) && f.miss(step, keys, start+i, p.keys.At(i)) {
 					waiting = append(waiting, f.index[start+i])
 				}
 			}
 		}
 		for r, made := range makes {
-			for i, answer := range p.answers[:n] {
-				_, p.cursors[i] = answer.Cut(l.Returns[r])
+			cursors := p.answers[:n]
+			if len(makes) > 1 || l.Returns[r] > 0 {
+				cursors = p.cursors[:n]
+				for i, answer := range p.answers[:n] {
+					_, cursors[i] = answer.Cut(l.Returns[r])
+				}
 			}
-			p.results[made].Unpack(p.cursors[:n])
+			p.results[made].Unpack(cursors)
 		}
 	}
 	for _, made := range makes {
@@ -236,22 +241,26 @@ func (f *frame) lookup(step int, asking bool) {
 
 // question works out the keys and times of a tile.
 func (f *frame) question(l *lookupRun, keys []*table.Vector, start, n int) {
-	p, latest := &f.probe, l.latest[f.worker]
-	p.keyBytes = p.keyBytes[:0]
-	nullable := slices.ContainsFunc(keys, func(v *table.Vector) bool { return len(v.Nulls) > 0 })
-	for i := range n {
-		row := start + i
-		if p.keys[i], p.times[i] = nil, f.Time; nullable && slices.ContainsFunc(keys, func(v *table.Vector) bool { return v.IsNull(row) }) {
-			continue
+	p, latest, times := &f.probe, l.latest[f.worker], f.probe.times[:n]
+	l.Rules.SortKeys(&p.keys, keys, start, n)
+	if l.At >= 0 && f.columns[l.At].Type.Kind == table.Timestamp && len(f.columns[l.At].Nulls) == 0 {
+		copy(times, f.columns[l.At].Ints[start:])
+	} else {
+		for i := range times {
+			if times[i] = f.Time; l.At >= 0 && !f.columns[l.At].IsNull(start+i) {
+				times[i] = f.columns[l.At].Timestamp(start + i)
+			}
 		}
-		from := len(p.keyBytes)
-		p.keyBytes = l.Rules.AppendKey(p.keyBytes, keys, row)
-		if p.keys[i] = p.keyBytes[from:]; l.At >= 0 && !f.columns[l.At].IsNull(row) {
-			p.times[i] = f.columns[l.At].Timestamp(row)
-		}
-		latest = max(latest, p.times[i])
 	}
-	l.latest[f.worker] = latest
+	ends := p.keys.Offsets[:n+1]
+	for i, at := range times {
+		if at > latest && ends[i+1] > ends[i] {
+			latest = at
+		}
+	}
+	if latest > l.latest[f.worker] { // the workers' times share a cache line
+		l.latest[f.worker] = latest
+	}
 }
 
 func (f *frame) position(row int) []byte {
@@ -260,8 +269,8 @@ func (f *frame) position(row int) []byte {
 }
 
 func (f *frame) ask(l *lookupRun, start, n int) {
-	for i, key := range f.probe.keys[:n] {
-		if key != nil && f.err == nil {
+	for i := range n {
+		if key := f.probe.keys.At(i); len(key) > 0 && f.err == nil {
 			f.probe.value = table.AppendIntKey(f.position(start+i), f.probe.times[i])
 			f.err = l.questions.Add(f.worker, key, nil, f.probe.value)
 		}
@@ -289,14 +298,8 @@ func (f *frame) answer(l *lookupRun, start, n int) {
 		}
 		return
 	}
-	clear(p.timelines[:n])
 	for _, timelines := range l.index.tables {
-		timelines.Find(p.keys[:n], p.timelines[:n])
-	}
-	for i, timeline := range p.timelines[:n] {
-		if timeline != nil && p.keys[i] != nil && f.knows(l, timeline) {
-			p.answers[i] = timeline.At(p.times[i])
-		}
+		timelines.Find(&p.keys, p.times[:n], f.knownBy(l), p.answers[:n])
 	}
 }
 

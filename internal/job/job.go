@@ -46,11 +46,12 @@ type Table struct {
 	// or, with aggregates, its groups and then the argument of each.
 	Schema table.Schema
 
-	MaxDeletes  Share
-	RejectFixed bool
-	Unknown     dimension.Values // nil without an unknown member
-	Days        *[2]int64        // a calendar's first and last
-	Returns     []string         // what lookups ask of it, beyond its keys
+	MaxDeletes     Share
+	RejectFixed    bool
+	Unknown        dimension.Values // nil without an unknown member
+	Days           *[2]int64        // a calendar's first and last
+	Returns        []string         // what lookups ask of it, beyond its keys
+	ReturnsDurable bool
 
 	Grouping *Grouping
 	Columns  table.Schema // of a fact table, without batch_id

@@ -112,7 +112,7 @@ func (j *Job) aimAtDimension(l *Lookup, written *LookupFile, at path) (returned 
 		case place >= 0 && t.Shape.Meta[place] == "":
 			return nil, j.fail(at.to("returns"), "`meta` of %s drops %s. Keep it, or return an attribute", t.Name, name)
 		case place >= 0:
-			returned = append(returned, table.Of(table.Int))
+			returned, t.ReturnsDurable = append(returned, table.Of(table.Int)), t.ReturnsDurable || place == dimension.DurableKey
 		case i < 0:
 			return nil, j.fail(at.to("returns"), "%s has no column %q. %s", t.Name, name, Suggest(name, append(attributes.Names(), answerKeys...)))
 		default:

@@ -5,6 +5,7 @@ package memory
 import (
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -37,4 +38,12 @@ func noteMapped(bytes int) {
 func View[T any](memory []byte) []T {
 	var zero T
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)/int(unsafe.Sizeof(zero)))
+}
+
+// Touch loads the cache line at each address, which must be aligned to four bytes. The loop is
+// so short that its misses overlap. Unlike a burst of prefetches, none of them is dropped.
+func Touch(addresses []unsafe.Pointer) {
+	for _, address := range addresses {
+		atomic.LoadUint32((*uint32)(address))
+	}
 }
