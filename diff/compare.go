@@ -47,7 +47,8 @@ func (d *Differ) Compare(old, next *Member) {
 }
 
 func (d *Differ) emit(op Op, v *Version, durable, detail int64) {
-	d.change = Change{Op: op, Version: *v, Durable: durable, Detail: detail}
+	d.change.Op, d.change.Durable, d.change.Detail = op, durable, detail
+	d.change.Set(v)
 	d.Emit(&d.change)
 }
 

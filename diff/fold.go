@@ -47,7 +47,7 @@ type Fold struct {
 
 // Start begins a member, given its sort key and its head, or nil if it is new.
 func (f *Fold) Start(key []byte, head *Head) error {
-	f.old, f.member = f.old[:0], Member{Durable: Unassigned, Versions: f.member.Versions[:0]}
+	f.old, f.member.Durable, f.member.Versions = f.old[:0], Unassigned, f.member.Versions[:0]
 	f.unlisted, f.released, f.partial, f.overwritten, f.adopted, f.restarted = 0, nil, false, false, false, false
 	if head == nil {
 		return nil
@@ -274,9 +274,10 @@ func (f *Fold) Finish(head *Head) {
 	if overwrite {
 		f.overwrite(&f.member, f.unlisted)
 	}
-	*head = Head{Durable: f.member.Durable, Count: f.unlisted + int64(len(versions)), Epoch: r.Epoch}
+	*head = Head{}
+	head.Durable, head.Count, head.Epoch = f.member.Durable, f.unlisted+int64(len(versions)), r.Epoch
 	if last := f.last(); last != nil {
-		if head.Version = *last; f.partial {
+		if head.Set(last); f.partial {
 			head.hashes = f.head.hashes
 		}
 		r.hashValues(head)

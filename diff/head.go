@@ -33,21 +33,16 @@ func (r *Rules) HeadOf(m *Member) Head {
 
 // hashValues hashes the groups of h.Row that are known, and trims the row to a revision's columns.
 func (r *Rules) hashValues(h *Head) {
-	_, rest := h.Row.Cut(r.Start(Historic))
+	start, _ := h.Row.Skip(0, r.Start(Historic))
 	for g, roles := range hashed {
-		group, known := rest, true
-		for range r.Start(roles[1]) - r.Start(roles[0]) {
-			var cell table.Cell
-			if cell, rest = rest.Next(); !cell.HasValue() {
-				known = known && !cell.IsUnknown()
-				h.Incomplete = h.Incomplete || cell.IsAbsent()
-			}
+		end, gaps := h.Row.Skip(start, r.Start(roles[1])-r.Start(roles[0]))
+		if h.Incomplete = h.Incomplete || gaps&table.HasAbsent != 0; gaps&table.HasUnknown == 0 && end > start {
+			hash := xxh3.Hash128(h.Row[start:end])
+			h.hashes[g].Lo, h.hashes[g].Hi = hash.Lo, hash.Hi
 		}
-		if known && len(group) > len(rest) {
-			h.hashes[g] = xxh3.Hash128(group[:len(group)-len(rest)])
-		}
+		start = end
 	}
-	h.Row = h.Row[:len(h.Row)-len(rest)]
+	h.Row = h.Row[:start]
 }
 
 const (

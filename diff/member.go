@@ -15,6 +15,12 @@ type Version struct {
 	Row               table.Row // follows Rules.Columns
 }
 
+// Set copies another version. Going field by field spares a stall where that was just written.
+func (v *Version) Set(other *Version) {
+	v.SK, v.Previous, v.From, v.To = other.SK, other.Previous, other.From, other.To
+	v.Inserted, v.Updated, v.Deleted, v.Inferred, v.Row = other.Inserted, other.Updated, other.Deleted, other.Inferred, other.Row
+}
+
 // Member is the history of one business key, oldest version first.
 type Member struct {
 	Durable  int64
@@ -84,7 +90,8 @@ func (m *Member) Apply(c *Change, arena *table.Arena) {
 		at = sort.Search(n, func(i int) bool { return m.Versions[i].From >= c.From })
 	}
 	if at == n && c.Op == Insert {
-		m.Versions = append(m.Versions, c.Version)
+		m.Versions = table.Resize(m.Versions, n+1)
+		m.Versions[n].Set(&c.Version)
 		return
 	}
 	next := c.Version

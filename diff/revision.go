@@ -38,7 +38,7 @@ func (e *FixedChange) Error() string {
 func (f *Fold) Apply(rev Revision) error {
 	at, last := f.Rules.Grain(rev.At), f.last()
 	if last != nil && last.Inferred && rev.Kind == Upsert {
-		last.Row, last.Inferred = f.firstRow(rev), false
+		last.Row, last.Inferred = f.firstRow(rev.Kind, rev.Row), false
 		if f.Rules.FirstAtChange {
 			last.From = min(last.From, at)
 		}
@@ -56,36 +56,38 @@ func (f *Fold) Apply(rev Revision) error {
 	case rev.Kind == Delete:
 		return f.delete(at)
 	case last == nil:
-		f.create(rev, at)
+		f.create(rev.Kind, rev.Row, at)
 	case rev.Kind == Upsert:
 		return f.upsert(rev.Row, at)
 	}
 	return nil
 }
 
-func (f *Fold) create(rev Revision, at int64) {
+func (f *Fold) create(kind Kind, row table.Row, at int64) {
 	switch {
 	case !f.Rules.FirstAtChange:
 		at = min(at, f.Rules.First)
 	case f.restarted: // it may have begun as an inferred member
 		at, f.restarted = min(at, f.old[0].From), false
 	}
-	f.begin(Version{From: at, Inferred: rev.Kind == Infer, Row: f.firstRow(rev)})
+	f.begin(at, f.firstRow(kind, row)).Inferred = kind == Infer
 }
 
 // begin ends the current version, if there is one, and starts another.
-func (f *Fold) begin(v Version) {
+func (f *Fold) begin(from int64, row table.Row) *Version {
 	if last := f.last(); last != nil && last.To == Open {
-		last.To = v.From
+		last.To = from
 	}
-	v.SK, v.To = Unassigned, Open
-	f.member.Versions, f.adopted = append(f.member.Versions, v), false
+	f.member.Versions, f.adopted = append(f.member.Versions, Version{}), false
+	v := f.last()
+	v.SK, v.From, v.To, v.Row = Unassigned, from, Open, row
+	return v
 }
 
 // firstRow turns a revision, or a bare key, into the row of a member's first version.
-func (f *Fold) firstRow(rev Revision) table.Row {
-	r, given := f.Rules, rev.Row
-	if rev.Kind == Upsert && len(f.Arrived) == 0 && r.Start(Previous) == len(r.Columns) {
+func (f *Fold) firstRow(kind Kind, given table.Row) table.Row {
+	r := f.Rules
+	if kind == Upsert && len(f.Arrived) == 0 && r.Start(Previous) == len(r.Columns) {
 		return given
 	}
 	f.row = f.row[:0]
@@ -94,7 +96,7 @@ func (f *Fold) firstRow(rev Revision) table.Row {
 		if len(given) > 0 {
 			cell, given = given.Next()
 		}
-		if cell.IsAbsent() && c.Role != Fixed && (c.Role == Previous || rev.Kind == Infer || i < len(f.Arrived) && f.Arrived[i]) {
+		if cell.IsAbsent() && c.Role != Fixed && (c.Role == Previous || kind == Infer || i < len(f.Arrived) && f.Arrived[i]) {
 			cell = table.Null
 		}
 		f.row = append(f.row, cell...)
@@ -108,7 +110,7 @@ func (f *Fold) resume(rev Revision) {
 	if last != nil && (last.From >= rev.At || !f.adopted && last.To == Open && last.Deleted == deleted && f.sameHistoric(last.Row, rev.Row)) {
 		last.Row, last.Deleted, last.Inferred, last.To = rev.Row, deleted, false, Open
 	} else {
-		f.begin(Version{From: rev.At, Deleted: deleted, Row: rev.Row})
+		f.begin(rev.At, rev.Row).Deleted = deleted
 	}
 	f.adopted = true
 }
@@ -150,7 +152,7 @@ func (f *Fold) delete(at int64) error {
 	case at > last.From && mode == Close:
 		last.To = at
 	case at > last.From:
-		f.begin(Version{From: at, Deleted: true, Row: last.Row})
+		f.begin(at, last.Row).Deleted = true
 	default:
 		before, err := f.endsAt(at)
 		if err != nil {
@@ -213,7 +215,7 @@ func (f *Fold) upsert(incoming table.Row, at int64) error {
 		last = f.last()
 		last.Row, last.Deleted = f.join(f.incoming, len(r.Columns)), false
 	} else {
-		f.begin(Version{From: at, Row: f.join(f.incoming, r.Start(Retired))})
+		f.begin(at, f.join(f.incoming, r.Start(Retired)))
 	}
 	return nil
 }

@@ -70,8 +70,7 @@ func groupBlocks(places []place) (groups [][]int) {
 func packedColumns(sample *Block) []columnar.ParquetColumn {
 	columns := columnar.ParquetColumns(sample.Schema)
 	for i, v := range sample.Columns {
-		// The library's dictionary of 16-byte values panics on those that columnar gives it.
-		if v == nil || v.Type.Kind == table.Bool || v.Type.IsBytes() && v.Type.Kind != table.Text {
+		if v == nil || v.Type.Kind == table.Bool {
 			continue
 		}
 		distinct := map[string]bool{}
@@ -109,9 +108,7 @@ func (f *Files) packFile(ctx context.Context, readers []blockReader, schema tabl
 			if err != nil {
 				return err
 			}
-			if err := encoders[worker].Append(WithNulls(schema, block.Columns, block.Rows)); err != nil {
-				return err
-			}
+			encoders[worker].Append(WithNulls(schema, block.Columns, block.Rows))
 		}
 		if err := encoders[worker].Encode(); err != nil {
 			return err

@@ -30,9 +30,11 @@ func (t printTable) home(f Fingerprint) int {
 }
 
 func (t printTable) prefetch(prints []Fingerprint) {
-	for _, f := range prints {
-		memory.Prefetch(unsafe.Pointer(&t[t.home(f)]), 1)
+	var lines [table.Tile]unsafe.Pointer
+	for i, f := range prints {
+		lines[i] = unsafe.Pointer(&t[t.home(f)])
 	}
+	memory.Touch(lines[:len(prints)])
 }
 
 // search is a fingerprint, by its place in a group, and the bucket to try next. A group is

@@ -47,7 +47,7 @@ type SegmentWriter struct {
 	catalog segmentCatalog
 	segment Segment
 
-	// One library writer serves every part, as its encoders belong to it.
+	// One writer serves every part, as its encoders belong to it.
 	parquet *columnar.ParquetWriter
 	out     *Writer
 	groups  int
@@ -76,14 +76,14 @@ func (w *SegmentWriter) NewEncoder() *SegmentEncoder {
 }
 
 // Append adds rows, which follow the earlier ones in key order.
-func (e *SegmentEncoder) Append(vectors []*table.Vector) error {
+func (e *SegmentEncoder) Append(vectors []*table.Vector) {
 	keys := vectors[0]
 	if e.group.Rows == 0 {
 		e.group.First = bytes.Clone(keys.At(0))
 	}
 	e.group.Last = append(e.group.Last[:0], keys.At(keys.Len()-1)...)
 	e.group.Rows += int64(keys.Len())
-	return e.RowGroup.Append(vectors)
+	e.RowGroup.Append(vectors)
 }
 
 // Commit adds the row group to the segment. Calls must come in key order, one at a time.

@@ -82,19 +82,15 @@ func (s *Sorter) flush(b *sortBuffer, last bool) error {
 	spare, entries := both[:b.count], both[b.count:]
 	slices.Reverse(entries)
 	sortEntries(b.memory, entries, spare, 0)
-	size := b.used
+	size, lines := b.used, min(b.used/b.count/64+2, 8)
 	b.used, b.count = 0, 0
 	return s.writeRun(size, last && size <= s.size/8, func(add func([]byte) error) error {
-		for start := 0; start < len(entries); start += 32 {
-			group := entries[start:min(start+32, len(entries))]
-			for _, e := range group {
-				memory.Prefetch(unsafe.Pointer(&b.memory[e.offset]), 3)
-			}
-			for _, e := range group {
-				_, _, end := measure(b.memory[e.offset:])
-				if err := add(b.memory[e.offset : e.offset+uint64(end)]); err != nil {
-					return err
-				}
+		const ahead = 12
+		for i, e := range entries {
+			memory.Prefetch(unsafe.Pointer(&b.memory[entries[min(i+ahead, len(entries)-1)].offset]), lines)
+			_, _, end := measure(b.memory[e.offset:])
+			if err := add(b.memory[e.offset : e.offset+uint64(end)]); err != nil {
+				return err
 			}
 		}
 		return nil

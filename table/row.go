@@ -70,13 +70,34 @@ func (r Row) Next() (Cell, Row) {
 	return Cell(r[:size]), r[size:]
 }
 
+// Gaps says which cells without a value some cells include.
+type Gaps uint8
+
+// The bits of Gaps.
+const (
+	HasAbsent  Gaps = 1 << tagAbsent
+	HasUnknown Gaps = 1 << tagUnknown
+)
+
+// Skip returns where n cells end that start at a given byte.
+func (r Row) Skip(at, n int) (end int, gaps Gaps) {
+	for range n {
+		switch tag := int(r[at]); {
+		case tag < tagLength:
+			at, gaps = at+1, gaps|1<<tag
+		case tag == tagLong:
+			at += 5 + int(binary.LittleEndian.Uint32(r[at+1:]))
+		default:
+			at += tag + 1 - tagLength
+		}
+	}
+	return at, gaps
+}
+
 // Cut splits the row after n cells.
 func (r Row) Cut(n int) (head, tail Row) {
-	tail = r
-	for range n {
-		_, tail = tail.Next()
-	}
-	return r[:len(r)-len(tail)], tail
+	end, _ := r.Skip(0, n)
+	return r[:end], r[end:]
 }
 
 // Split appends the row's cells to dst.

@@ -152,6 +152,26 @@ func (v *Vector) AppendFrom(src *Vector, i int) {
 	}
 }
 
+// AppendAll adds the rows of a vector of the same physical form.
+func (v *Vector) AppendAll(src *Vector) {
+	start := v.Len()
+	if had := len(v.Nulls); had > 0 || len(src.Nulls) > 0 {
+		v.Nulls = Resize(v.Nulls, start+src.Len())
+		clear(v.Nulls[had:])
+		copy(v.Nulls[start:], src.Nulls)
+	}
+	if len(src.Offsets) == 0 {
+		v.Ints = append(v.Ints, src.Ints...)
+		return
+	}
+	v.Offsets = append(v.Offsets, src.Offsets[1:]...)
+	added, shift := v.Offsets[start+1:], int32(len(v.Bytes))
+	for i := range added {
+		added[i] += shift
+	}
+	v.Bytes = append(v.Bytes, src.Bytes[:src.Offsets[src.Len()]]...)
+}
+
 // Take replaces the vector, type included, with the given rows of src.
 func (v *Vector) Take(src *Vector, rows []int32) {
 	v.Type = src.Type

@@ -191,7 +191,9 @@ func (e *Encoder) Encode(columns []*table.Vector) error {
 	e.rows += int64(rows)
 	switch first := columns[0]; {
 	case b.format == parquetFormat:
-		appendVectors(e.held, columns)
+		for c, v := range columns {
+			e.held[c].AppendAll(v)
+		}
 		return nil
 	case b.format == csvFormat && !b.export:
 		e.lastColumn += spelledSize(columns[len(columns)-1])

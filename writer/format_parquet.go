@@ -27,7 +27,6 @@ type parquetFile struct {
 }
 
 type parquetSlot struct {
-	rows    []*table.Vector
 	group   *columnar.RowGroup
 	encoded chan error // not nil from the start of encoding until the group is written
 }
@@ -35,7 +34,7 @@ type parquetSlot struct {
 func newParquetFile(w io.Writer, schema table.Schema) *parquetFile {
 	f := &parquetFile{writer: columnar.NewParquetWriter(w, columnar.ParquetColumns(schema), &parquet.Snappy)}
 	for i := range f.slots {
-		f.slots[i].rows = table.NewVectors(schema)
+		f.slots[i].group = f.writer.NewRowGroup()
 	}
 	return f
 }
@@ -46,13 +45,13 @@ func (f *parquetFile) take(columns []*table.Vector) error {
 	if err := slot.write(); err != nil {
 		return err
 	}
-	appendVectors(slot.rows, columns)
+	slot.group.Append(columns)
 	size := 0
-	for i, v := range slot.rows {
+	for i, v := range slot.group.Vectors {
 		columns[i].Reset()
 		size += 8*len(v.Ints) + 4*len(v.Offsets) + len(v.Bytes)
 	}
-	if size >= rowGroupBytes || slot.rows[0].Len() >= rowGroupRows {
+	if size >= rowGroupBytes || slot.group.Vectors[0].Len() >= rowGroupRows {
 		f.encode()
 	}
 	return nil
@@ -61,11 +60,8 @@ func (f *parquetFile) take(columns []*table.Vector) error {
 func (f *parquetFile) encode() {
 	slot := &f.slots[f.filling]
 	f.filling = 1 - f.filling
-	if slot.group == nil {
-		slot.group = f.writer.NewRowGroup()
-	}
 	slot.encoded = make(chan error, 1)
-	go func() { slot.encoded <- errors.Join(slot.group.Append(slot.rows), slot.group.Encode()) }()
+	go func() { slot.encoded <- slot.group.Encode() }()
 }
 
 // write waits for the slot's row group, if it has one, and appends it to the file.
@@ -75,9 +71,6 @@ func (s *parquetSlot) write() error {
 	}
 	err := <-s.encoded
 	s.encoded = nil
-	for _, v := range s.rows {
-		v.Reset()
-	}
 	if err != nil {
 		return err
 	}
@@ -85,27 +78,8 @@ func (s *parquetSlot) write() error {
 }
 
 func (f *parquetFile) close() error {
-	if slot := &f.slots[f.filling]; slot.encoded == nil && slot.rows[0].Len() > 0 {
+	if slot := &f.slots[f.filling]; slot.encoded == nil && slot.group.Vectors[0].Len() > 0 {
 		f.encode()
 	}
 	return errors.Join(f.slots[f.filling].write(), f.slots[1-f.filling].write(), f.writer.Close())
-}
-
-func appendVectors(dst, src []*table.Vector) {
-	for c, from := range src {
-		to := dst[c]
-		if had := len(to.Nulls); had > 0 || len(from.Nulls) > 0 {
-			to.Nulls = table.Resize(to.Nulls, to.Len()+from.Len())
-			clear(to.Nulls[had:])
-			copy(to.Nulls[to.Len():], from.Nulls)
-		}
-		if !from.Type.IsBytes() {
-			to.Ints = append(to.Ints, from.Ints...)
-			continue
-		}
-		for _, end := range from.Offsets[1:] {
-			to.Offsets = append(to.Offsets, end+int32(len(to.Bytes)))
-		}
-		to.Bytes = append(to.Bytes, from.Bytes[:from.Offsets[from.Len()]]...)
-	}
 }

@@ -24,8 +24,11 @@ const pgEpoch = 10_957
 
 func appendPgcopyRows(buf []byte, _ table.Schema, vectors []*table.Vector) []byte {
 	return rowLayout{start: binary.BigEndian.AppendUint16(nil, uint16(len(vectors))), writerFor: func(_ int, v *table.Vector) fieldWriter {
-		if kind := v.Type.Kind; kind == table.Text || kind == table.UUID {
+		switch kind := v.Type.Kind; {
+		case kind == table.Text || kind == table.UUID:
 			return writePgcopyBytes
+		case len(v.Nulls) == 0 && (kind == table.Int || kind == table.Timestamp):
+			return writePgcopyWords
 		}
 		return writePgcopyNumbers
 	}}.appendRows(buf, vectors)
@@ -34,13 +37,30 @@ func appendPgcopyRows(buf []byte, _ table.Schema, vectors []*table.Vector) []byt
 func writePgcopyBytes(buf []byte, ends []int, v *table.Vector, first int) {
 	offsets, text := v.Offsets[first:][:len(ends)+1], v.Bytes
 	for i, at := range ends {
-		start, end := int(offsets[i]), int(offsets[i+1])
-		size := uint32(end - start)
+		size := uint32(offsets[i+1] - offsets[i])
 		if size == 0 && v.IsNull(first+i) {
 			size = math.MaxUint32
 		}
-		binary.BigEndian.PutUint32(buf[at:], size)
-		ends[i] = copyText(buf, at+4, text, start, end)
+		binary.BigEndian.PutUint32(buf[at:at+4], size)
+		ends[i] = at + 4
+	}
+	for i := 0; i < len(ends); i++ {
+		if i += copyShortTexts(buf, ends[i:], text, offsets[i:]); i < len(ends) {
+			ends[i] += copy(buf[ends[i]:], v.At(first+i))
+		}
+	}
+}
+
+func writePgcopyWords(buf []byte, ends []int, v *table.Vector, first int) {
+	var epoch int64
+	if v.Type.Kind == table.Timestamp {
+		epoch = pgEpoch * table.MicrosPerDay
+	}
+	for i, x := range v.Ints[first:][:len(ends)] {
+		field := (*[12]byte)(buf[ends[i] : ends[i]+12])
+		binary.BigEndian.PutUint32(field[:], 8)
+		binary.BigEndian.PutUint64(field[4:], uint64(x-epoch))
+		ends[i] += len(field)
 	}
 }
 

@@ -3,6 +3,7 @@ package writer
 import (
 	"bytes"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
@@ -12,7 +13,7 @@ import (
 // Rows are built a column at a time, which keeps the loops tight. Each row of a small
 // group grows in a slot with room to spare, and the rows are then moved together.
 const (
-	rowsPerGroup = 64
+	rowsPerGroup = 32
 	// stride is how many bytes are copied at once. That is more than a short value has,
 	// but faster than a call, and the next field overwrites the rest.
 	stride = 32
@@ -70,7 +71,12 @@ func (l rowLayout) split(vectors []*table.Vector) (fields []varyingField, tail [
 	return fields, append(tail, l.end...)
 }
 
-func (l rowLayout) appendRows(buf []byte, vectors []*table.Vector) []byte {
+// slotSpaces are reused, so that they are in the L1 cache.
+var slotSpaces = sync.Pool{New: func() any { return new([]byte) }}
+
+func (l rowLayout) appendRows(dst []byte, vectors []*table.Vector) []byte {
+	space := slotSpaces.Get().(*[]byte)
+	defer slotSpaces.Put(space)
 	fields, tail := l.split(vectors)
 	room := len(tail) + stride + widestValue
 	for _, f := range fields {
@@ -79,9 +85,9 @@ func (l rowLayout) appendRows(buf []byte, vectors []*table.Vector) []byte {
 	var startsArray, endsArray [rowsPerGroup + 1]int
 	for first, rows := 0, vectors[0].Len(); first < rows; first += rowsPerGroup {
 		count := min(rowsPerGroup, rows-first)
-		starts, ends, at := startsArray[:count+1], endsArray[:count], len(buf)
+		starts, ends := startsArray[:count+1], endsArray[:count]
 		for i := range starts {
-			starts[i] = at + i*room
+			starts[i] = i * room
 		}
 		for _, f := range fields {
 			if f.vector.Type.Kind == table.Text {
@@ -91,7 +97,8 @@ func (l rowLayout) appendRows(buf []byte, vectors []*table.Vector) []byte {
 				}
 			}
 		}
-		buf = table.Resize(buf, starts[count])
+		*space = table.Resize(*space, starts[count])
+		buf := *space
 		copy(ends, starts)
 		for _, f := range fields {
 			fill(buf, ends, f.before)
@@ -99,14 +106,15 @@ func (l rowLayout) appendRows(buf []byte, vectors []*table.Vector) []byte {
 		}
 		fill(buf, ends, tail)
 		for i, end := range ends {
-			at += copy(buf[at:], buf[starts[i]:end])
+			dst = append(dst, buf[starts[i]:end]...)
 		}
-		buf = buf[:at]
 	}
-	return buf
+	return dst
 }
 
-// fill adds the same bytes to each row.
+// fill adds the same bytes to each row. It stays a call, so that its loops keep their variables in registers.
+//
+//go:noinline
 func fill(buf []byte, ends []int, same []byte) {
 	if len(same) == 1 {
 		for i, at := range ends {

@@ -150,11 +150,7 @@ func arrayData(t arrow.DataType, v *table.Vector, rows int, arena *Arena) arrow.
 	case arrow.STRING, arrow.BINARY:
 		buffers = append(buffers, wrap(arrow.Int32Traits.CastToBytes(v.Offsets)), wrap(v.Bytes))
 	case arrow.BOOL:
-		bitmap := arena.zeros((rows + 7) / 8)
-		for i, x := range v.Ints {
-			bitmap[i>>3] |= byte(x) << (i & 7)
-		}
-		buffers = append(buffers, wrap(bitmap))
+		buffers = append(buffers, wrap(packBits(arena.Allocate((rows+7)/8), v.Ints)))
 	case arrow.INT32, arrow.DATE32:
 		data := arena.Allocate(4 * rows)
 		convert(arrow.Int32Traits.CastFromBytes(data), v.Ints)
@@ -205,4 +201,15 @@ func convert[To, From int32 | int64](to []To, from []From) {
 	for ; i < len(from); i++ {
 		to[i] = To(from[i])
 	}
+}
+
+func packBits(bitmap []byte, bools []int64) []byte {
+	for i := range bitmap {
+		var bits byte
+		for k, x := range bools[8*i : min(8*i+8, len(bools))] {
+			bits |= byte(x) << (k & 7)
+		}
+		bitmap[i] = bits
+	}
+	return bitmap
 }

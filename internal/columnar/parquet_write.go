@@ -2,13 +2,16 @@
 package columnar
 
 import (
+	"encoding/binary"
 	"io"
+	"math"
 	"reflect"
-	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/starload/starload/table"
 )
@@ -18,7 +21,7 @@ type ParquetColumn struct {
 	table.Field
 	Required bool              // no value is NULL, which is faster to write
 	Binary   bool              // a text vector that holds bytes other than UTF-8
-	Encoding encoding.Encoding // nil for the library's default
+	Encoding encoding.Encoding // nil for plain, or for text lengths and then bytes
 }
 
 // ParquetColumns returns nullable columns for a schema.
@@ -81,106 +84,92 @@ func (n namedNode) Value(base reflect.Value) reflect.Value {
 
 // ParquetWriter writes a Parquet file whose row groups are encoded in parallel.
 type ParquetWriter struct {
-	*parquet.Writer
 	columns []ParquetColumn
+	types   []parquet.Type
+	codec   compress.Codec
+
+	out    io.Writer
+	size   int64
+	groups []format.RowGroup
 }
 
-// NewParquetWriter starts a file. A nil codec leaves it uncompressed.
-func NewParquetWriter(w io.Writer, columns []ParquetColumn, codec compress.Codec) *ParquetWriter {
-	root := orderedGroup{Group: parquet.Group{}}
-	options := []parquet.WriterOption{parquet.DataPageStatistics(false), parquet.WriteBufferSize(0)}
+const magic = "PAR1"
+
+// NewParquetWriter starts a file. A nil codec leaves it uncompressed, and without checksums of its own.
+func NewParquetWriter(out io.Writer, columns []ParquetColumn, codec compress.Codec) *ParquetWriter {
+	w := &ParquetWriter{columns: columns, codec: codec, out: out}
 	for _, c := range columns {
-		node := c.leaf()
-		if c.Encoding != nil {
-			node = parquet.Encoded(node, c.Encoding)
-		}
-		if !c.Required {
-			node = parquet.Optional(node)
-		}
-		root.Group[c.Name] = node
-		root.fields = append(root.fields, namedNode{node, c.Name})
-		options = append(options, parquet.SkipPageBounds(c.Name))
+		w.types = append(w.types, c.leaf().Type())
 	}
-	if codec != nil {
-		options = append(options, parquet.Compression(codec))
-	}
-	return &ParquetWriter{parquet.NewWriter(w, append(options, parquet.NewSchema("starload", root))...), columns}
+	return w
 }
 
-// RowGroup encodes one row group at a time. Each goroutine needs its own.
-type RowGroup struct {
-	group   *parquet.ConcurrentRowGroupWriter
-	columns []ParquetColumn
-	values  [512]parquet.Value
-}
+// Reset starts another file. Row groups may be being encoded meanwhile.
+func (w *ParquetWriter) Reset(out io.Writer) { w.out, w.size, w.groups = out, 0, nil }
 
-// NewRowGroup returns an encoder, which can be used again after each Commit.
-func (w *ParquetWriter) NewRowGroup() *RowGroup {
-	return &RowGroup{group: w.BeginRowGroup(), columns: w.columns}
-}
-
-// Append adds rows, given as one vector for each column.
-func (g *RowGroup) Append(vectors []*table.Vector) error {
-	for c, w := range g.group.ColumnWriters() {
-		v := vectors[c]
-		for start := 0; start < v.Len(); start += len(g.values) {
-			values := g.values[:min(len(g.values), v.Len()-start)]
-			defined := byte(1)
-			if g.columns[c].Required {
-				defined = 0
-			}
-			fillValues(values, v, start, defined)
-			if _, err := w.WriteRowValues(values); err != nil {
-				return err
-			}
+func (w *ParquetWriter) write(data []byte) error {
+	if w.size == 0 {
+		if _, err := io.WriteString(w.out, magic); err != nil {
+			return err
 		}
+		w.size = int64(len(magic))
 	}
+	w.size += int64(len(data))
+	_, err := w.out.Write(data)
+	return err
+}
+
+func (w *ParquetWriter) add(group *format.RowGroup, pages []byte) error {
+	if group.NumRows == 0 {
+		return nil
+	}
+	if err := w.write(pages); err != nil {
+		return err
+	}
+	group.FileOffset = w.size - int64(len(pages))
+	start := group.FileOffset
+	for c := range group.Columns {
+		meta := &group.Columns[c].MetaData
+		if meta.DataPageOffset += group.FileOffset; meta.DataPageOffset > start {
+			meta.DictionaryPageOffset = start
+		}
+		start += meta.TotalCompressedSize
+	}
+	group.Ordinal = int16(min(len(w.groups), math.MaxInt16))
+	w.groups = append(w.groups, *group)
 	return nil
 }
 
-// rawValue is the layout of a parquet.Value. Filling one through the library's
-// constructors stalls on its small fields and takes 25 ns; this takes 2. The column
-// buffers read only the bits and the definition level.
-type rawValue struct {
-	data    *byte
-	bits    uint64 // or the length of data
-	_       int8
-	defined byte
-	_       [3]uint16
+// Close ends the file with its footer.
+func (w *ParquetWriter) Close() error {
+	meta, err := w.emptyFooter()
+	if err != nil {
+		return err
+	}
+	meta.RowGroups = w.groups
+	for _, group := range w.groups {
+		meta.NumRows += group.NumRows
+	}
+	footer, err := thrift.Marshal(new(thrift.CompactProtocol), meta)
+	if err != nil {
+		return err
+	}
+	return w.write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
 }
 
-// Either line fails to compile if the library's type changes in size.
-var (
-	_ [unsafe.Sizeof(parquet.Value{}) - unsafe.Sizeof(rawValue{})]struct{}
-	_ [unsafe.Sizeof(rawValue{}) - unsafe.Sizeof(parquet.Value{})]struct{}
-)
-
-func fillValues(values []parquet.Value, v *table.Vector, start int, defined byte) {
-	raw := unsafe.Slice((*rawValue)(unsafe.Pointer(unsafe.SliceData(values))), len(values))
-	if v.Type.IsBytes() {
-		for i := range raw {
-			value := v.At(start + i)
-			raw[i].data, raw[i].bits, raw[i].defined = unsafe.SliceData(value), uint64(len(value)), defined
+// emptyFooter has the library describe the columns, by writing a file without rows.
+func (w *ParquetWriter) emptyFooter() (*format.FileMetaData, error) {
+	root := orderedGroup{Group: parquet.Group{}}
+	for _, c := range w.columns {
+		node := c.leaf()
+		if !c.Required {
+			node = parquet.Optional(node)
 		}
-	} else {
-		for i, x := range v.Ints[start : start+len(raw)] {
-			raw[i].bits, raw[i].defined = uint64(x), defined
-		}
+		root.Group[c.Name], root.fields = node, append(root.fields, namedNode{node, c.Name})
 	}
-	if len(v.Nulls) > 0 {
-		for i, null := range v.Nulls[start : start+len(raw)] {
-			if null {
-				raw[i].defined = 0
-			}
-		}
+	empty := parquet.NewWriter(io.Discard, parquet.NewSchema("starload", root), parquet.WriteBufferSize(0))
+	if err := empty.Close(); err != nil {
+		return nil, err
 	}
-}
-
-// Encode finishes the pages, so that Commit has only copying left to do.
-func (g *RowGroup) Encode() error { return g.group.Flush() }
-
-// Commit appends the row group to the file. Calls must not overlap.
-func (g *RowGroup) Commit() error {
-	_, err := g.group.Commit()
-	return err
+	return empty.File().Metadata(), nil
 }

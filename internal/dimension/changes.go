@@ -54,7 +54,9 @@ type keyedChange struct {
 	diff.Change
 }
 
-// changeBatch turns changes into columns.
+const rowsAtOnce = 512
+
+// changeBatch turns up to rowsAtOnce changes into columns.
 type changeBatch struct {
 	rules   *diff.Rules
 	vectors []*table.Vector
@@ -71,15 +73,15 @@ func (s *Shape) newChangeBatch() *changeBatch {
 	return b
 }
 
-// fill replaces the batch's rows. resolve turns a provisional key into the real one.
-func (b *changeBatch) fill(changes []keyedChange, resolve func(int64) int64) {
+// fill replaces the batch's rows, with provisional keys counted from firstKey.
+func (b *changeBatch) fill(changes []keyedChange, firstKey int64) {
 	for _, v := range b.vectors {
 		v.Reset()
 	}
-	var ints [changeColumns][]int64
+	var ints [changeColumns]*[rowsAtOnce]int64
 	for c := colOp; c < changeColumns; c++ {
-		b.vectors[c].Ints = table.Resize(b.vectors[c].Ints, len(changes))
-		ints[c] = b.vectors[c].Ints
+		b.vectors[c].Ints = table.Resize(b.vectors[c].Ints, rowsAtOnce)[:len(changes)]
+		ints[c] = (*[rowsAtOnce]int64)(b.vectors[c].Ints[:rowsAtOnce])
 	}
 	for i := range changes {
 		c := &changes[i]
@@ -90,8 +92,7 @@ func (b *changeBatch) fill(changes []keyedChange, resolve func(int64) int64) {
 		if c.Inferred {
 			op |= flagInferred
 		}
-		b.vectors[colKey].AppendBytes(c.key)
-		ints[colOp][i], ints[colSK][i], ints[colDurable][i], ints[colPrevious][i] = op, resolve(c.SK), resolve(c.Durable), resolve(c.Previous)
+		ints[colOp][i], ints[colSK][i], ints[colDurable][i], ints[colPrevious][i] = op, resolve(c.SK, firstKey), resolve(c.Durable, firstKey), resolve(c.Previous, firstKey)
 		ints[colFrom][i], ints[colTo][i], ints[colInserted][i], ints[colUpdated][i], ints[colDetail][i] = c.From, c.To, c.Inserted, c.Updated, c.Detail
 	}
 	for start := 0; start < len(changes); start += table.Tile {
@@ -103,6 +104,7 @@ func (b *changeBatch) appendValues(changes []keyedChange) {
 	rows, marked := b.rows[:len(changes)], false
 	for i := range changes {
 		rows[i] = changes[i].Row
+		b.vectors[colKey].AppendBytes(changes[i].key)
 	}
 	for c, v := range b.vectors[changeColumns:] {
 		if c == b.rules.Count(diff.Key) {

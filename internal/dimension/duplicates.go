@@ -24,10 +24,13 @@ func (f *folder) next(rev *revision) (found bool, err error) {
 				ordinal, n := binary.Uvarint(m.Value[1:])
 				f.takeHead(m.Value[1+n:], int64(ordinal))
 			default:
-				if other := readRevision(m.Value); !found {
-					*rev, found = f.keep(other), true
-				} else {
+				if found {
+					var other revision
+					other.read(m.Value)
 					f.settle(rev, &rival, other)
+				} else {
+					rev.read(m.Value)
+					rev.Row, found = f.task.arena.Keep(rev.Row), true
 				}
 			}
 			if err := m.Next(); err != nil {
@@ -47,10 +50,12 @@ func (f *folder) next(rev *revision) (found bool, err error) {
 	return found, nil
 }
 
-func readRevision(value []byte) revision {
+// read fills in the fields one by one, as copying a struct that was just written stalls.
+func (rev *revision) read(value []byte) {
 	position, n := binary.Uvarint(value[1:])
 	line, m := binary.Uvarint(value[1+n:])
-	return revision{Revision: diff.Revision{Kind: diff.Kind(value[0]), Row: value[1+n+m:]}, position: int64(position), line: int64(line)}
+	rev.Kind, rev.At, rev.Row, rev.rank = diff.Kind(value[0]), 0, value[1+n+m:], nil
+	rev.position, rev.line = int64(position), int64(line)
 }
 
 func (f *folder) keep(rev revision) revision {

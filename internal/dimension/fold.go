@@ -171,7 +171,7 @@ func (f *folder) member(worker int) error {
 	case f.Shape.Logged && !f.in.Infer:
 		lastRevision, err = f.applyLogged(worker, first)
 	default:
-		err = f.applyAll(worker, first)
+		err = f.applyAll(worker, &first)
 	}
 	if err = cmp.Or(f.err, err); err != nil {
 		return err
@@ -236,18 +236,17 @@ func (f *folder) finishMember(lastRevision int64) {
 }
 
 // applyAll applies a member's revisions where no log is kept.
-func (f *folder) applyAll(worker int, rev revision) error {
+func (f *folder) applyAll(worker int, rev *revision) error {
 	boundary := f.fold.Boundary() // before this drop, so that its rows do not make each other stale
-	for more := true; more; {
-		current := rev
+	for more, following := true, new(revision); more; rev, following = following, rev {
 		var err error
-		if more, err = f.next(&rev); err != nil {
+		if more, err = f.next(following); err != nil {
 			return err
 		}
-		if !f.date(&current, boundary, more) {
+		if !f.date(rev, boundary, more) {
 			continue
 		}
-		if _, err := f.apply(worker, &current); err != nil {
+		if _, err := f.apply(worker, rev); err != nil {
 			return err
 		}
 	}
@@ -278,7 +277,7 @@ func (f *folder) date(rev *revision, boundary int64, followed bool) bool {
 
 // apply gives a revision to the rules, and reports whether it was not rejected.
 func (f *folder) apply(worker int, rev *revision) (bool, error) {
-	err := f.fold.Apply(rev.Revision)
+	err := f.fold.Apply(diff.Revision{Kind: rev.Kind, At: rev.At, Row: rev.Row})
 	if err != nil {
 		var fixed *diff.FixedChange
 		if !errors.As(err, &fixed) {

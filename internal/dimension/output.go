@@ -115,14 +115,20 @@ func (t *task) newKey() int64 {
 	return provisional + t.fresh - 1
 }
 
-func (t *task) resolve(key int64) int64 {
+// resolve turns a provisional key into the real one, given the first that its span got.
+func resolve(key, first int64) int64 {
 	if key >= provisional {
-		return key - provisional + t.firstKey
+		return key - provisional + first
 	}
 	return key
 }
 
-func (t *task) emit(c *diff.Change) { t.changes = append(t.changes, keyedChange{t.key, *c}) }
+func (t *task) emit(c *diff.Change) {
+	t.changes = table.Resize(t.changes, len(t.changes)+1)
+	kept := &t.changes[len(t.changes)-1]
+	kept.key, kept.Op, kept.Durable, kept.Detail = t.key, c.Op, c.Durable, c.Detail
+	kept.Set(&c.Version)
+}
 
 // insertAll emits a whole member.
 func (t *task) insertAll(key []byte, m *diff.Member) error {
@@ -144,7 +150,9 @@ func (t *task) putHead(head *diff.Head) {
 	if head.Count > 0 && head.Live() {
 		print = t.out.shape.Rules.Fingerprint(head.Row, (*table.Row)(&t.encoded))
 	}
-	t.heads = append(t.heads, pendingHead{t.key, *head, print})
+	t.heads = table.Resize(t.heads, len(t.heads)+1)
+	kept := &t.heads[len(t.heads)-1]
+	kept.key, kept.head, kept.print = t.key, *head, print
 }
 
 func (t *task) mostChanges() int { return max(4, int(t.out.files.SpanSize()/48)) }
@@ -190,14 +198,12 @@ func (t *task) flush(last bool) error {
 }
 
 func (t *task) encode() error {
-	const rowsAtOnce = 512
-	resolve := t.resolve
 	for changes := range slices.Chunk(t.changes, rowsAtOnce) {
-		t.batch.fill(changes, resolve)
-		err := t.bulk.encode(t.batch.vectors)
-		if err == nil && t.segment != nil {
-			err = t.segment.Append(t.batch.vectors)
+		t.batch.fill(changes, t.firstKey)
+		if t.segment != nil {
+			t.segment.Append(t.batch.vectors)
 		}
+		err := t.bulk.encode(t.batch.vectors)
 		if err == nil && t.export != nil {
 			err = t.export.Encode(t.renderer.reset().render(t.batch.vectors, t.out.shape.places(), false))
 		}
@@ -207,7 +213,7 @@ func (t *task) encode() error {
 	}
 	for i := range t.heads {
 		p := &t.heads[i]
-		p.head.SK, p.head.Previous, p.head.Durable = t.resolve(p.head.SK), t.resolve(p.head.Previous), t.resolve(p.head.Durable)
+		p.head.SK, p.head.Previous, p.head.Durable = resolve(p.head.SK, t.firstKey), resolve(p.head.Previous, t.firstKey), resolve(p.head.Durable, t.firstKey)
 		t.encoded = p.head.Append(t.encoded[:0])
 		t.headsOut.Add(p.key, nil, t.encoded, p.print)
 	}
