@@ -48,7 +48,7 @@ func (d *Differ) Compare(old, next *Member) {
 
 func (d *Differ) emit(op Op, v *Version, durable, detail int64) {
 	d.change.Op, d.change.Durable, d.change.Detail = op, durable, detail
-	d.change.Set(v)
+	d.change.Version.Set(v)
 	d.Emit(&d.change)
 }
 

@@ -67,6 +67,12 @@ type Change struct {
 	Detail  int64
 }
 
+// Set is Version.Set for a change.
+func (c *Change) Set(other *Change) {
+	c.Op, c.Durable, c.Detail = other.Op, other.Durable, other.Detail
+	c.Version.Set(&other.Version)
+}
+
 // Apply does to a stored history what the change does to a table. It needs no rules, so
 // a change means the same after they have changed. New rows go to the arena.
 func (m *Member) Apply(c *Change, arena *table.Arena) {

@@ -140,8 +140,9 @@ type Window struct {
 func (r *Reader) Window() *Window { return &Window{reader: r} }
 
 // Slice returns at least n bytes from offset, valid until the next call.
-func (w *Window) Slice(offset int64, n int) ([]byte, error) {
-	const maxAhead = 64 << 10
+func (w *Window) Slice(offset int64, n int) ([]byte, error) { return w.slice(offset, n, 64<<10) }
+
+func (w *Window) slice(offset int64, n, maxAhead int) ([]byte, error) {
 	r := w.reader
 	if offset < 0 || offset+int64(n) > r.size {
 		return nil, io.ErrUnexpectedEOF
@@ -184,14 +185,23 @@ func (r *Reader) read(p []byte, offset int64) error {
 	return nil
 }
 
-// ReadAt implements io.ReaderAt, for the Arrow and Parquet libraries.
-func (w *Window) ReadAt(p []byte, offset int64) (int, error) {
-	n := int(max(0, min(int64(len(p)), w.reader.size-offset)))
-	data, err := w.Slice(offset, n)
-	if err != nil {
-		return 0, err
+// ReadAt implements io.ReaderAt, for the Arrow and Parquet libraries. Whole extents go straight to p.
+func (w *Window) ReadAt(p []byte, offset int64) (n int, err error) {
+	for end := min(offset+int64(len(p)), w.reader.size); offset < end; {
+		size := int(min(end-offset, extent-offset%extent))
+		var data []byte
+		if size == extent && w.reader.file != nil {
+			size = int(end-offset) &^ (extent - 1)
+			err = w.reader.read(p[n:n+size], offset)
+		} else if data, err = w.slice(offset, size, 0); err == nil {
+			copy(p[n:], data[:size])
+		}
+		if err != nil {
+			return n, err
+		}
+		n, offset = n+size, offset+int64(size)
 	}
-	if copy(p, data[:n]) < len(p) {
+	if n < len(p) {
 		return n, io.EOF
 	}
 	return n, nil

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,7 +17,8 @@ type Files struct {
 	prefix   string
 	created  *atomic.Int64
 	outputs  *Outputs
-	readOnly bool // another command may be sweeping the folder
+	segments *Files // where those go, if elsewhere
+	readOnly bool   // another command may be sweeping the folder
 }
 
 // NewFiles returns the files of an existing folder that no manifest governs.
@@ -31,8 +33,15 @@ func (f *Files) Scratch() *Files {
 	return &scratch
 }
 
+// ScratchSegments returns a view in which only segments are scratch, and Abandon is for those.
+func (f *Files) ScratchSegments() *Files {
+	view := *f
+	view.segments = f.Scratch()
+	return &view
+}
+
 // Abandon closes what a failure left open.
-func (f *Files) Abandon() { f.outputs.Abandon() }
+func (f *Files) Abandon() { cmp.Or(f.segments, f).outputs.Abandon() }
 
 // Written returns the bytes in the finished files.
 func (f *Files) Written() int64 { return f.outputs.Written() }

@@ -3,6 +3,8 @@ package stage
 import (
 	"bytes"
 	"slices"
+
+	"github.com/starload/starload/table"
 )
 
 // Runs are sorted runs that are read as one.
@@ -28,7 +30,7 @@ func (runs Runs) Count() (count int64) {
 type Span struct{ From, To []byte }
 
 // Holds reports whether a key that is not before the span lies in it.
-func (s Span) Holds(key []byte) bool { return s.To == nil || bytes.Compare(key, s.To) < 0 }
+func (s Span) Holds(key []byte) bool { return s.To == nil || table.Less(key, s.To) }
 
 // boundary is a place where a span may start, and the weight of what follows it.
 type boundary struct {

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"math"
 	"math/bits"
 	"sync/atomic"
 	"unsafe"
@@ -98,6 +99,18 @@ func (t printTable) find(prints []Fingerprint, ordinals []int64) {
 			left += int(is(b[3].tagged != 0) &^ found)
 		}
 		searches = searches[:left]
+	}
+}
+
+// erase makes the slots of some records match nothing. They stay filled, so that searches go on past them.
+func (t printTable) erase(records Bits) {
+	for i := range t {
+		for k := range t[i] {
+			s := &t[i][k]
+			ordinal := max(uint32(s.tagged), 1) - 1
+			kept := records[ordinal>>6]>>(ordinal&63)&1 - 1
+			s.tagged, s.low = s.tagged&(kept|math.MaxUint32), s.low&kept
+		}
 	}
 }
 

@@ -2,11 +2,10 @@ package stage
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/binary"
 	"errors"
-	"slices"
-	"sort"
-
-	"github.com/parquet-go/parquet-go"
+	"math"
 
 	"github.com/starload/starload/internal/columnar"
 	"github.com/starload/starload/table"
@@ -17,7 +16,18 @@ type Segment struct {
 	Parts   []Ref `json:"parts"`
 	Catalog Ref   `json:"catalog"`
 	Rows    int64 `json:"rows"`
+	Noted   Range `json:"noted"` // of the numbers that its encoders were told of
 }
+
+// Range is the numbers from the first to the second. It is empty if that is less.
+type Range [2]int64
+
+var emptyRange = Range{math.MaxInt64, math.MinInt64}
+
+// Holds reports whether a number lies in the range.
+func (r Range) Holds(n int64) bool { return r[0] <= n && n <= r[1] }
+
+func (r Range) join(other Range) Range { return Range{min(r[0], other[0]), max(r[1], other[1])} }
 
 // Refs lists the files. A nil segment has none.
 func (s *Segment) Refs() []Ref {
@@ -29,6 +39,7 @@ func (s *Segment) Refs() []Ref {
 
 type segmentCatalog struct {
 	Schema table.Schema `json:"schema"`
+	Deltas []bool       `json:"deltas"` // by column, whether it is delta-encoded
 	Groups []rowGroup   `json:"groups"`
 }
 
@@ -37,7 +48,8 @@ type rowGroup struct {
 	Last  []byte `json:"last"`
 	Rows  int64  `json:"rows"`
 	Part  int    `json:"part,omitempty"`
-	Index int    `json:"index,omitempty"`
+	// Spots is varints: where the row group starts, and the steps to each column's levels, values and end.
+	Spots []byte `json:"spots"`
 }
 
 // SegmentWriter writes a segment from row groups that are encoded in parallel.
@@ -53,11 +65,11 @@ type SegmentWriter struct {
 	groups  int
 }
 
-// NewSegmentWriter starts a segment.
+// NewSegmentWriter starts a segment, whose columns have the default encoding or are delta-encoded.
 func (f *Files) NewSegmentWriter(columns []columnar.ParquetColumn) *SegmentWriter {
-	w := &SegmentWriter{files: f, columns: columns}
+	w := &SegmentWriter{files: cmp.Or(f.segments, f), columns: columns, segment: Segment{Noted: emptyRange}}
 	for _, c := range columns {
-		w.catalog.Schema = append(w.catalog.Schema, c.Field)
+		w.catalog.Schema, w.catalog.Deltas = append(w.catalog.Schema, c.Field), append(w.catalog.Deltas, c.Encoding != nil)
 	}
 	w.parquet = columnar.NewParquetWriter(nil, columns, nil)
 	return w
@@ -68,12 +80,16 @@ type SegmentEncoder struct {
 	*columnar.RowGroup
 	writer *SegmentWriter
 	group  rowGroup
+	noted  Range
 }
 
 // NewEncoder returns an encoder.
 func (w *SegmentWriter) NewEncoder() *SegmentEncoder {
-	return &SegmentEncoder{RowGroup: w.parquet.NewRowGroup(), writer: w}
+	return &SegmentEncoder{RowGroup: w.parquet.NewRowGroup(), writer: w, noted: emptyRange}
 }
+
+// Note makes the segment's Noted hold a number.
+func (e *SegmentEncoder) Note(n int64) { e.noted = e.noted.join(Range{n, n}) }
 
 // Append adds rows, which follow the earlier ones in key order.
 func (e *SegmentEncoder) Append(vectors []*table.Vector) {
@@ -88,7 +104,7 @@ func (e *SegmentEncoder) Append(vectors []*table.Vector) {
 
 // Commit adds the row group to the segment. Calls must come in key order, one at a time.
 func (e *SegmentEncoder) Commit() (err error) {
-	// A file's footer is held in memory by its writer and by each reader, so it is kept small.
+	// A file's footer is held in memory by its writer, so it is kept small.
 	const chunksToPart = 4096
 	w := e.writer
 	if e.group.Rows == 0 {
@@ -101,11 +117,20 @@ func (e *SegmentEncoder) Commit() (err error) {
 		w.out.Uncached(true)
 		w.parquet.Reset(w.out)
 	}
-	e.group.Part, e.group.Index = len(w.segment.Parts), w.groups
-	w.catalog.Groups = append(w.catalog.Groups, e.group)
-	w.segment.Rows, w.groups, e.group = w.segment.Rows+e.group.Rows, w.groups+1, rowGroup{}
-	if err := e.RowGroup.Commit(); err != nil || w.groups*len(w.columns) < chunksToPart {
+	if err := e.RowGroup.Commit(); err != nil {
 		return err
+	}
+	e.group.Part, e.group.Spots = len(w.segment.Parts), binary.AppendUvarint(nil, uint64(e.Offset()))
+	last := 0
+	for _, spot := range e.Spots {
+		for _, at := range [...]int{spot.Levels, spot.Values, spot.End} {
+			e.group.Spots, last = binary.AppendUvarint(e.group.Spots, uint64(at-last)), at
+		}
+	}
+	w.catalog.Groups, w.segment.Noted = append(w.catalog.Groups, e.group), w.segment.Noted.join(e.noted)
+	w.segment.Rows, w.groups, e.group = w.segment.Rows+e.group.Rows, w.groups+1, rowGroup{}
+	if w.groups*len(w.columns) < chunksToPart {
+		return nil
 	}
 	return w.closePart()
 }
@@ -127,146 +152,4 @@ func (w *SegmentWriter) Finish() (segment *Segment, err error) {
 	}
 	w.segment.Catalog, err = w.files.WriteJSON("segment-catalog", w.catalog)
 	return &w.segment, err
-}
-
-// OpenSegment is a segment whose catalog has been read.
-type OpenSegment struct {
-	Schema table.Schema
-
-	files   *Files
-	segment *Segment
-	groups  []rowGroup
-}
-
-// OpenSegments opens segments, passing over nil ones.
-func (f *Files) OpenSegments(segments []*Segment) ([]*OpenSegment, error) {
-	var opened []*OpenSegment
-	for _, segment := range segments {
-		if segment == nil {
-			continue
-		}
-		var c segmentCatalog
-		if err := f.ReadJSON(segment.Catalog, &c); err != nil {
-			return nil, err
-		}
-		opened = append(opened, &OpenSegment{Schema: c.Schema, files: f, segment: segment, groups: c.Groups})
-	}
-	return opened, nil
-}
-
-// SegmentSpans divides all keys into spans, where it can at the row groups of the
-// largest segment, so that each of those is decoded once.
-func SegmentSpans(segments []*OpenSegment) []Span {
-	if len(segments) == 0 {
-		return []Span{{}}
-	}
-	largest := slices.MaxFunc(segments, func(a, b *OpenSegment) int { return int(a.segment.Rows - b.segment.Rows) })
-	var boundaries []boundary
-	for _, s := range segments {
-		for _, g := range s.groups {
-			boundaries = append(boundaries, boundary{key: g.First, weight: 1, preferred: s == largest})
-		}
-	}
-	return cut(boundaries, 1, int64(len(segments))+2)
-}
-
-// SegmentCursor reads a segment forward, decoding only the row groups that it stops in.
-type SegmentCursor struct {
-	// Columns follows the segment's schema, and is nil where a column was not asked for.
-	Columns []*table.Vector
-	Row     int
-	Loads   int // how many times Columns has been filled
-
-	segment *OpenSegment
-	group   int
-	loaded  bool
-	part    int
-	reader  *Reader
-	file    *parquet.File
-}
-
-// NewCursor returns a cursor for one goroutine that reads the wanted columns, and the key.
-func (s *OpenSegment) NewCursor(wanted func(name string) bool) *SegmentCursor {
-	c := &SegmentCursor{segment: s, Columns: make([]*table.Vector, len(s.Schema))}
-	for i, f := range s.Schema {
-		if i == 0 || wanted(f.Name) {
-			c.Columns[i] = table.NewVector(f.Type)
-		}
-	}
-	return c
-}
-
-// Close frees the open file.
-func (c *SegmentCursor) Close() { c.reader.Close() }
-
-// Key returns the key of the row, without decoding anything. It is false at the end.
-func (c *SegmentCursor) Key() ([]byte, bool) {
-	switch {
-	case c.loaded:
-		return c.Columns[0].At(c.Row), true
-	case c.group < len(c.segment.groups):
-		return c.segment.groups[c.group].First, true
-	}
-	return nil, false
-}
-
-// Next moves on from a loaded row.
-func (c *SegmentCursor) Next() {
-	if c.Row++; int64(c.Row) == c.segment.groups[c.group].Rows {
-		c.group, c.Row, c.loaded = c.group+1, 0, false
-	}
-}
-
-// Seek moves forward to the first row whose key is not less than the given one.
-func (c *SegmentCursor) Seek(key []byte) error {
-	if at, ok := c.Key(); !ok || bytes.Compare(at, key) >= 0 {
-		return nil
-	}
-	groups := c.segment.groups[c.group:]
-	if skip := sort.Search(len(groups), func(i int) bool { return bytes.Compare(groups[i].Last, key) >= 0 }); skip > 0 {
-		c.group, c.Row, c.loaded = c.group+skip, 0, false
-		return c.Seek(key)
-	}
-	if err := c.Load(); err != nil {
-		return err
-	}
-	keys := c.Columns[0]
-	c.Row += sort.Search(keys.Len()-c.Row, func(i int) bool { return bytes.Compare(keys.At(c.Row+i), key) >= 0 })
-	return nil
-}
-
-// Load makes Columns and Row valid.
-func (c *SegmentCursor) Load() (err error) {
-	if c.loaded {
-		return nil
-	}
-	g := c.segment.groups[c.group]
-	if c.file == nil || c.part != g.Part {
-		c.reader.Close()
-		if c.reader, err = c.segment.files.Open(c.segment.segment.Parts[g.Part]); err != nil {
-			return err
-		}
-		if c.file, err = openParquet(c.reader); err != nil {
-			return err
-		}
-		c.part = g.Part
-	}
-	for i, chunk := range c.file.RowGroups()[g.Index].ColumnChunks() {
-		if c.Columns[i] != nil {
-			if err := columnar.ReadChunk(chunk, c.Columns[i]); err != nil {
-				return err
-			}
-		}
-	}
-	c.loaded, c.Loads = true, c.Loads+1
-	return nil
-}
-
-// Groups returns the number of row groups.
-func (s *OpenSegment) Groups() int { return len(s.groups) }
-
-// LoadGroup makes Columns hold a whole row group.
-func (c *SegmentCursor) LoadGroup(i int) error {
-	c.group, c.Row, c.loaded = i, 0, false
-	return c.Load()
 }

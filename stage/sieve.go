@@ -22,17 +22,31 @@ type Sieve struct {
 	index      *Index
 	live, seen Bits
 	seenBy     []Bits // by worker, as a shared set would bounce between their caches
-	table      printTable
-	release    func()
+	mappedTable
+	spare *SpareSieve
 
 	stored, asked *partitions // nil while answers are immediate
 	mutex         sync.Mutex
 	passed        map[int]Bits // by block, the rows that were not found
 }
 
+// mappedTable is a hash table outside the Go heap.
+type mappedTable struct {
+	table   printTable
+	release func()
+	filled  int64 // slots, at most
+}
+
+func (t *mappedTable) free() {
+	if t.release != nil {
+		t.release()
+	}
+	*t = mappedTable{}
+}
+
 // NewSieve loads the fingerprints of the records that are not superseded, of which
-// there are at most live, using up to the given bytes of memory.
-func (x *Index) NewSieve(ctx context.Context, live, budget int64) (*Sieve, error) {
+// there are at most live, using up to the given bytes of memory. spare may be nil.
+func (x *Index) NewSieve(ctx context.Context, live, budget int64, spare *SpareSieve) (*Sieve, error) {
 	if x.Count > maxSieve {
 		return nil, errors.New("the table's index has more than 4 billion entries, which is the limit. Split it into several tables")
 	}
@@ -40,15 +54,22 @@ func (x *Index) NewSieve(ctx context.Context, live, budget int64) (*Sieve, error
 	if err != nil {
 		return nil, err
 	}
-	s := &Sieve{index: x, live: NewBits(x.Count + 1), seenBy: make([]Bits, x.files.Threads), release: func() {}}
-	if size := SieveSize(live); size <= budget {
+	s := &Sieve{index: x, spare: spare, live: NewBits(x.Count + 1), seenBy: make([]Bits, x.files.Threads)}
+	loaded := spare.handOver(s, dead)
+	switch size := SieveSize(live); {
+	case loaded > 0:
+	case size <= budget:
 		s.allocate(live)
-	} else {
+		s.filled = live
+	default:
 		count := int(size/min(budget, 32<<20)) + 1
 		s.stored, s.asked, s.passed = newPartitions(x.files, count), newPartitions(x.files, count), map[int]Bits{}
 	}
 	windows := make([]Window, x.files.Threads)
 	err = x.eachStretch(ctx, func(worker, layer int, from, to int64) error {
+		if layer < loaded {
+			return nil
+		}
 		if windows[worker].reader != x.prints[layer] {
 			windows[worker] = Window{reader: x.prints[layer], buffer: windows[worker].buffer[:0]}
 		}
@@ -154,7 +175,7 @@ func (s *Sieve) Settle(ctx context.Context) error {
 		most = max(most, p.count())
 	}
 	s.allocate(most)
-	defer s.freeTable()
+	defer s.free()
 	for i := range s.stored.parts {
 		clear(s.table)
 		if err := s.stored.each(ctx, i, func(_ int, prints []Fingerprint, ordinals []int64) { s.table.insert(prints, ordinals) }); err != nil {
@@ -193,7 +214,8 @@ func (s *Sieve) Unseen() Bits {
 
 // Finish gives back the hash table and gathers what was seen, once there is nothing left to probe.
 func (s *Sieve) Finish() {
-	s.freeTable()
+	s.spare.keep(s)
+	s.free()
 	s.seen = NewBits(s.index.Count + 1)
 	for worker, seen := range s.seenBy {
 		for i, word := range seen {
@@ -203,14 +225,9 @@ func (s *Sieve) Finish() {
 	}
 }
 
-func (s *Sieve) freeTable() {
-	s.release()
-	s.table, s.release = nil, func() {}
-}
-
 // Close frees the sieve's memory and files.
 func (s *Sieve) Close() {
-	s.freeTable()
+	s.free()
 	if s.stored != nil {
 		s.stored.close()
 		s.asked.close()

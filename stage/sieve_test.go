@@ -35,7 +35,7 @@ func TestSieve(t *testing.T) {
 	must(t, err)
 	defer index.Close()
 	for memory, immediate := range map[int64]bool{1 << 20: true, 20_000: false} {
-		sieve, err := index.NewSieve(t.Context(), stored, memory)
+		sieve, err := index.NewSieve(t.Context(), stored, memory, nil)
 		if must(t, err); sieve.Immediate() != immediate {
 			t.Fatalf("with %d bytes, Immediate is %v", memory, !immediate)
 		}

@@ -18,6 +18,16 @@ func AppendIntKey(dst []byte, x int64) []byte {
 // IntKey reads what AppendIntKey wrote.
 func IntKey(key []byte) int64 { return int64(binary.BigEndian.Uint64(key) ^ signBit) }
 
+// Less reports whether one sort key comes before another.
+func Less(a, b []byte) bool {
+	if len(a) >= 8 && len(b) >= 8 {
+		if x, y := binary.BigEndian.Uint64(a), binary.BigEndian.Uint64(b); x != y {
+			return x < y
+		}
+	}
+	return string(a) < string(b)
+}
+
 // orderFloat maps IEEE bits to an integer of the same order, and back.
 func orderFloat(bits int64) int64 { return bits ^ int64(uint64(bits>>63)>>1) }
 

@@ -2,7 +2,6 @@ package table
 
 import (
 	"encoding/binary"
-	"slices"
 	"unsafe"
 )
 
@@ -68,117 +67,64 @@ func (p *Packer) reserve(columns []*Vector, start, n int) {
 
 func (p *Packer) packInts(v *Vector, start int, ends []int32) {
 	base := unsafe.Pointer(unsafe.SliceData(p.buffer))
-	for i, x := range v.Ints[start : start+len(ends)] {
-		u, size := zigzag(x)
-		cell := (*[9]byte)(unsafe.Add(base, ends[i]))
+	values := v.Ints[start : start+len(ends)]
+	for i, end := range ends {
+		u, size := zigzag(values[i])
+		cell := (*[9]byte)(unsafe.Add(base, end))
 		cell[0] = byte(tagLength + size)
 		binary.LittleEndian.PutUint64(cell[1:], u)
-		ends[i] += int32(size + 1)
+		ends[i] = end + int32(size+1)
 	}
 	p.markNulls(v, start, ends)
 }
 
 func (p *Packer) packBytes(v *Vector, start int, ends []int32) {
-	base, source := unsafe.Pointer(unsafe.SliceData(p.buffer)), unsafe.Pointer(unsafe.SliceData(v.Bytes))
-	lastSafe := int32(cap(v.Bytes) - overrun)
-	from := v.Offsets[start]
-	for i, to := range v.Offsets[start+1 : start+1+len(ends)] {
-		if size := to - from; size <= overrun && from <= lastSafe {
-			cell := unsafe.Add(base, ends[i])
-			*(*byte)(cell) = byte(tagLength + size)
-			*(*[16]byte)(unsafe.Add(cell, 1)) = *(*[16]byte)(unsafe.Add(source, from))
-			*(*[16]byte)(unsafe.Add(cell, 17)) = *(*[16]byte)(unsafe.Add(source, from+16))
-			ends[i] += size + 1
-		} else {
-			ends[i] = int32(len(Row(p.buffer[:ends[i]]).AppendBytes(v.Bytes[from:to])))
+	for i := 0; i < len(ends); i++ {
+		if i += p.packShort(v.Bytes, v.Offsets[start+i:], ends[i:]); i < len(ends) {
+			ends[i] = int32(len(Row(p.buffer[:ends[i]]).AppendBytes(v.At(start + i))))
 		}
-		from = to
 	}
 	p.markNulls(v, start, ends)
 }
 
-// markNulls relies on a NULL's 0 or empty value having been packed as a lone tag.
+// packShort goes on while values are short, and returns how many it packed. It makes no
+// calls, so its variables stay in registers.
+func (p *Packer) packShort(data []byte, offsets, ends []int32) int {
+	base, source := unsafe.Pointer(unsafe.SliceData(p.buffer)), unsafe.Pointer(unsafe.SliceData(data))
+	from, lastSafe := int(offsets[0]), cap(data)-overrun
+	// The second half is not copied without need, unless that need would be hard to predict.
+	half := 16
+	if offsets = offsets[1 : 1+len(ends)]; int(offsets[len(ends)-1])-from > 12*len(ends) {
+		half = -1
+	}
+	for i, end := range ends {
+		size := int(offsets[i]) - from
+		if size > overrun || from > lastSafe {
+			return i
+		}
+		cell := unsafe.Add(base, end)
+		*(*byte)(cell) = byte(tagLength + size)
+		*(*[16]byte)(unsafe.Add(cell, 1)) = *(*[16]byte)(unsafe.Add(source, from))
+		if size > half {
+			*(*[16]byte)(unsafe.Add(cell, 17)) = *(*[16]byte)(unsafe.Add(source, from+16))
+		}
+		ends[i], from = end+int32(size)+1, from+size
+	}
+	return len(ends)
+}
+
+// markNulls relies on a NULL's 0 or empty value having been packed as a lone tag. So as not to
+// branch, it writes behind the other rows.
 func (p *Packer) markNulls(v *Vector, start int, ends []int32) {
 	if len(v.Nulls) == 0 {
 		return
 	}
+	buffer := p.buffer
 	for i, null := range v.Nulls[start : start+len(ends)] {
+		var back int32
 		if null {
-			p.buffer[ends[i]-1] = tagNull
+			back = 1
 		}
+		buffer[ends[i]-back] = tagNull
 	}
-}
-
-// Unpack moves the first cell of each row to the end of v. Absent and Unknown become NULL,
-// and it reports whether there were any.
-func (v *Vector) Unpack(rows []Row) (marked bool) {
-	start := v.Len()
-	isBytes := len(v.Offsets) > 0
-	if isBytes {
-		v.Offsets = Resize(v.Offsets, start+1+len(rows))
-	} else {
-		v.Ints = Resize(v.Ints, start+len(rows))
-	}
-	if len(v.Nulls) > 0 {
-		v.Nulls = Resize(v.Nulls, start+len(rows))
-		clear(v.Nulls[start:])
-	}
-	for i := 0; i < len(rows); i++ {
-		if isBytes {
-			i += v.unpackShort(rows[i:], v.Offsets[start+i+1:])
-		} else {
-			i += unpackInts(rows[i:], v.Ints[start+i:])
-		}
-		if i == len(rows) {
-			break
-		}
-		var cell Cell
-		if cell, rows[i] = rows[i].Next(); !cell.HasValue() {
-			v.MarkNull(start + i)
-			marked = marked || cell[0] != tagNull
-		}
-		if isBytes {
-			v.Bytes = append(v.Bytes, cell.Bytes()...)
-			v.Offsets[start+i+1] = int32(len(v.Bytes))
-		} else {
-			v.Ints[start+i] = cell.Int()
-		}
-	}
-	return marked
-}
-
-// unpackInts goes on while cells have a value and room behind them, and returns how many it
-// took. It makes no calls, so its variables stay in registers.
-func unpackInts(rows []Row, out []int64) int {
-	out = out[:len(rows)]
-	for i, row := range rows {
-		size := uint(row[0]) - tagLength
-		if size > 8 || cap(row) <= 9 {
-			return i
-		}
-		u := binary.LittleEndian.Uint64(row[1:9]) & lowBytes[size]
-		out[i], rows[i] = int64(u>>1)^-int64(u&1), row[size+1:]
-	}
-	return len(rows)
-}
-
-var lowBytes = [9]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
-
-// unpackShort is unpackInts for bytes.
-func (v *Vector) unpackShort(rows []Row, ends []int32) (taken int) {
-	data := slices.Grow(v.Bytes, overrun*len(rows))
-	base, used := unsafe.Pointer(unsafe.SliceData(data)), len(data)
-	for ends = ends[:len(rows)]; taken < len(rows); taken++ {
-		row := rows[taken]
-		size := uint(row[0]) - tagLength
-		if size > overrun || cap(row) <= overrun+1 {
-			break
-		}
-		*(*[16]byte)(unsafe.Add(base, used)) = [16]byte(row[1:17])
-		*(*[16]byte)(unsafe.Add(base, used+16)) = [16]byte(row[17:33])
-		used += int(size)
-		ends[taken], rows[taken] = int32(used), row[size+1:]
-	}
-	v.Bytes = data[:used]
-	return taken
 }

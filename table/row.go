@@ -61,12 +61,16 @@ func (c Cell) Int() int64 {
 	return int64(u>>1) ^ -int64(u&1)
 }
 
+func (r Row) sizeAt(at int) int {
+	if r[at] == tagLong {
+		return 5 + int(binary.LittleEndian.Uint32(r[at+1:]))
+	}
+	return max(int(r[at]), tagLength) + 1 - tagLength
+}
+
 // Next splits off the first cell.
 func (r Row) Next() (Cell, Row) {
-	size := max(int(r[0])-tagLength, 0) + 1
-	if r[0] == tagLong {
-		size = 5 + int(binary.LittleEndian.Uint32(r[1:]))
-	}
+	size := r.sizeAt(0)
 	return Cell(r[:size]), r[size:]
 }
 
@@ -102,10 +106,9 @@ func (r Row) Cut(n int) (head, tail Row) {
 
 // Split appends the row's cells to dst.
 func (r Row) Split(dst []Cell) []Cell {
-	for len(r) > 0 {
-		var cell Cell
-		cell, r = r.Next()
-		dst = append(dst, cell)
+	for at := 0; at < len(r); {
+		end := at + r.sizeAt(at)
+		dst, at = append(dst, Cell(r[at:end])), end
 	}
 	return dst
 }

@@ -179,9 +179,7 @@ func Unwrap(data arrow.ArrayData, v *table.Vector, arena *Arena) {
 		v.Bytes = v.Bytes[:v.Offsets[rows]]
 	case arrow.BOOL:
 		v.Ints = arrow.Int64Traits.CastFromBytes(arena.Allocate(8 * rows))[:rows]
-		for i := range v.Ints {
-			v.Ints[i] = int64(values[i>>3] >> (i & 7) & 1)
-		}
+		unpackBits(v.Ints, values)
 	case arrow.INT32, arrow.DATE32:
 		v.Ints = arrow.Int64Traits.CastFromBytes(arena.Allocate(8 * rows))[:rows]
 		convert(v.Ints, arrow.Int32Traits.CastFromBytes(values)[:rows])
@@ -212,4 +210,10 @@ func packBits(bitmap []byte, bools []int64) []byte {
 		bitmap[i] = bits
 	}
 	return bitmap
+}
+
+func unpackBits(bools []int64, bitmap []byte) {
+	for i := range bools {
+		bools[i] = int64(bitmap[i>>3] >> (i & 7) & 1)
+	}
 }

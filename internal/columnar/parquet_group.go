@@ -7,7 +7,6 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding"
-	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -21,6 +20,9 @@ import (
 type RowGroup struct {
 	// Vectors holds the rows since the last Encode.
 	Vectors []*table.Vector
+
+	// Spots says, after Encode, where each column is in the row group's bytes.
+	Spots []Spot
 
 	writer  *ParquetWriter
 	encoded bytes.Buffer
@@ -51,6 +53,7 @@ func (g *RowGroup) Append(vectors []*table.Vector) {
 // Encode turns the rows into pages, so that Commit has only copying left to do.
 func (g *RowGroup) Encode() error {
 	g.encoded.Reset()
+	g.Spots = g.Spots[:0]
 	if g.meta = (format.RowGroup{NumRows: int64(g.Vectors[0].Len())}); g.meta.NumRows == 0 {
 		return nil
 	}
@@ -61,6 +64,11 @@ func (g *RowGroup) Encode() error {
 			return err
 		}
 		g.meta.TotalByteSize += meta.TotalUncompressedSize
+		spot := Spot{Values: g.encoded.Len() - len(g.values), End: g.encoded.Len()}
+		if spot.Levels = spot.Values; meta.Statistics.NullCount > 0 {
+			spot.Levels -= len(g.levels)
+		}
+		g.Spots = append(g.Spots, spot)
 		v.Reset()
 	}
 	g.meta.TotalCompressedSize = int64(g.encoded.Len())
@@ -70,16 +78,14 @@ func (g *RowGroup) Encode() error {
 // Commit appends the row group to the file. Calls must not overlap.
 func (g *RowGroup) Commit() error { return g.writer.add(&g.meta, g.encoded.Bytes()) }
 
+// Offset returns where the last Commit put the row group.
+func (g *RowGroup) Offset() int64 { return g.meta.FileOffset }
+
 func (g *RowGroup) encodeColumn(c *ParquetColumn, t parquet.Type, v *table.Vector, meta *format.ColumnMetaData) (err error) {
-	rows, how := v.Len(), c.Encoding
-	if how == nil {
-		if how = &parquet.Plain; t.Kind() == parquet.ByteArray {
-			how = &parquet.DeltaLengthByteArray
-		}
-	}
+	rows, how := v.Len(), c.encoding(t)
 	*meta = format.ColumnMetaData{Type: format.Type(t.Kind()), PathInSchema: []string{c.Name}, NumValues: int64(rows), Encoding: []format.Encoding{format.RLE, how.Encoding()}}
 	if g.levels = g.levels[:0]; !c.Required {
-		if g.levels, err = (&rle.Encoding{BitWidth: 1}).EncodeLevels(g.levels, g.dropNulls(v)); err != nil {
+		if g.levels, err = levelEncoding.EncodeLevels(g.levels, g.dropNulls(v)); err != nil {
 			return err
 		}
 	}
@@ -145,7 +151,7 @@ func (g *RowGroup) valuesOf(kind parquet.Kind, v *table.Vector) encoding.Values 
 	case parquet.Double:
 		return encoding.DoubleValuesFromBytes(arrow.Int64Traits.CastToBytes(v.Ints))
 	case parquet.ByteArray:
-		return encoding.ByteArrayValues(v.Bytes, arrow.Uint32Traits.CastFromBytes(arrow.Int32Traits.CastToBytes(v.Offsets)))
+		return encoding.ByteArrayValues(v.Bytes, retype[uint32](v.Offsets))
 	case parquet.FixedLenByteArray:
 		return encoding.FixedLenByteArrayValues(v.Bytes, 16)
 	}

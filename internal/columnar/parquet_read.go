@@ -1,8 +1,10 @@
 package columnar
 
 import (
+	"bytes"
 	"errors"
 	"io"
+	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding"
@@ -26,6 +28,57 @@ func ReadChunk(chunk parquet.ColumnChunk, v *table.Vector) (err error) {
 		AppendPage(v, page)
 		parquet.Release(page)
 	}
+}
+
+// Spot is where an uncompressed row group has a column's levels, if any row is NULL, and its values.
+type Spot struct{ Levels, Values, End int }
+
+// Decoder reads a column that ParquetWriter wrote without compression or dictionary, straight
+// from its spot. That spares reading the footer, the page's header and two copies.
+type Decoder struct {
+	kind    parquet.Type
+	how     encoding.Encoding
+	levels  []byte
+	scratch encoding.Values
+}
+
+// NewDecoder returns a decoder for one goroutine.
+func NewDecoder(c ParquetColumn) *Decoder {
+	t := c.leaf().Type()
+	return &Decoder{kind: t, how: c.encoding(t), scratch: t.NewValues(nil, nil)}
+}
+
+// Decode replaces v's rows.
+func (d *Decoder) Decode(v *table.Vector, levels, values []byte, rows int) (err error) {
+	v.Reset()
+	present := rows
+	if len(levels) > 0 {
+		if d.levels, err = levelEncoding.DecodeLevels(d.levels, levels); err != nil {
+			return err
+		}
+		present = bytes.Count(d.levels[:rows], []byte{1})
+	}
+	switch d.kind.Kind() {
+	case parquet.Int64:
+		v.Ints, err = d.how.DecodeInt64(v.Ints, values)
+	case parquet.ByteArray:
+		var offsets []uint32
+		v.Bytes, offsets, err = d.how.DecodeByteArray(v.Bytes, values, retype[uint32](v.Offsets))
+		v.Offsets = retype[int32](offsets)
+	default:
+		if d.scratch, err = d.kind.Decode(d.scratch, values, d.how); err == nil {
+			appendValues(v, d.scratch, present)
+		}
+	}
+	if err == nil && present < rows {
+		v.Nulls = table.Resize(v.Nulls, rows)
+		spread(v, 0, present, d.levels[:rows])
+	}
+	return err
+}
+
+func retype[To, From int32 | uint32](values []From) []To {
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(values))), cap(values))[:len(values)]
 }
 
 // AppendPage adds a flat column's page to v, bit for bit: booleans, 32- and 64-bit
@@ -66,14 +119,11 @@ func appendValues(v *table.Vector, data encoding.Values, n int) {
 	}
 	switch data.Kind() {
 	case encoding.Boolean:
-		bitmap := data.Boolean()
-		for i := range n {
-			v.Ints = append(v.Ints, int64(bitmap[i/8]>>(i%8)&1))
-		}
+		v.Ints = table.Resize(v.Ints, len(v.Ints)+n)
+		unpackBits(v.Ints[len(v.Ints)-n:], data.Boolean())
 	case encoding.Int32:
-		for _, x := range data.Int32()[:n] {
-			v.Ints = append(v.Ints, int64(x))
-		}
+		v.Ints = table.Resize(v.Ints, len(v.Ints)+n)
+		convert(v.Ints[len(v.Ints)-n:], data.Int32()[:n])
 	case encoding.Int64:
 		v.Ints = append(v.Ints, data.Int64()[:n]...)
 	case encoding.Double:
@@ -95,27 +145,26 @@ func appendValues(v *table.Vector, data encoding.Values, n int) {
 	}
 }
 
-// spread moves the values after start apart, last first, to make room for the NULLs.
+// spread moves the values after start apart, last first, to make room for the NULLs, whose
+// level is 0 where that of the others is 1. It does not branch on the levels.
 func spread(v *table.Vector, start, present int, levels []byte) {
-	isBytes := v.Type.IsBytes()
-	if isBytes {
-		v.Offsets = table.Resize(v.Offsets, start+len(levels)+1)
-	} else {
-		v.Ints = table.Resize(v.Ints, start+len(levels))
+	nulls := v.Nulls[start:][:len(levels)]
+	for i, level := range levels {
+		nulls[i] = level == 0
 	}
+	if v.Type.IsBytes() {
+		v.Offsets = table.Resize(v.Offsets, start+len(levels)+1)
+		offsets := v.Offsets[start:]
+		for i := len(levels) - 1; i >= 0; i-- {
+			offsets[i+1] = offsets[present]
+			present -= int(levels[i])
+		}
+		return
+	}
+	v.Ints = table.Resize(v.Ints, start+len(levels))
+	values := v.Ints[start:]
 	for i := len(levels) - 1; i >= 0; i-- {
-		null := levels[i] == 0
-		v.Nulls[start+i] = null
-		switch {
-		case isBytes:
-			v.Offsets[start+i+1] = v.Offsets[start+present]
-		case null:
-			v.Ints[start+i] = 0
-		default:
-			v.Ints[start+i] = v.Ints[start+present-1]
-		}
-		if !null {
-			present--
-		}
+		present -= int(levels[i])
+		values[i] = values[present] & -int64(levels[i])
 	}
 }

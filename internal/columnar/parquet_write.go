@@ -10,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding"
+	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -63,6 +64,18 @@ func (c ParquetColumn) leaf() parquet.Node {
 	}
 	return parquet.String()
 }
+
+func (c *ParquetColumn) encoding(t parquet.Type) encoding.Encoding {
+	switch {
+	case c.Encoding != nil:
+		return c.Encoding
+	case t.Kind() == parquet.ByteArray:
+		return &parquet.DeltaLengthByteArray
+	}
+	return &parquet.Plain
+}
+
+var levelEncoding = &rle.Encoding{BitWidth: 1}
 
 // orderedGroup keeps the order of its columns, where parquet.Group sorts them by name.
 type orderedGroup struct {

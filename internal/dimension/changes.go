@@ -60,13 +60,13 @@ const rowsAtOnce = 512
 type changeBatch struct {
 	rules   *diff.Rules
 	vectors []*table.Vector
-	nulls   table.Row // one for each attribute
+	nulls   table.Row // at least one for each attribute
 	rows    [table.Tile]table.Row
 	marks   []byte
 }
 
 func (s *Shape) newChangeBatch() *changeBatch {
-	b := &changeBatch{rules: &s.Rules, nulls: bytes.Repeat(table.Null, len(s.Rules.Columns))}
+	b := &changeBatch{rules: &s.Rules, nulls: bytes.Repeat(table.Null, len(s.Rules.Columns)+64)} // with room for Unpack to read past a cell
 	for _, c := range s.changeLayout() {
 		b.vectors = append(b.vectors, table.NewVector(c.Type))
 	}

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
+	"sync"
 
 	"github.com/starload/starload/diff"
 	"github.com/starload/starload/reader"
@@ -18,12 +18,14 @@ import (
 // folder takes one worker's members from the sorter through the rules.
 type folder struct {
 	*load
-	task            *task
-	rows, headsIn   *stage.Merger
-	logIn           [2]*stage.Merger // one for each pass
-	history, before *history
-	fold            diff.Fold
-	err             error // from a callback of the rules that cannot return one
+	task          *task
+	rows, headsIn *stage.Merger
+	logIn         [2]*stage.Merger // one for each pass
+	history       *history         // nil until it is needed
+	segments      func() ([]*stage.OpenSegment, error)
+	before        *formerKeys // in a replay
+	fold          diff.Fold
+	err           error // from a callback of the rules that cannot return one
 
 	// The member at hand.
 	key, rank, priorBytes []byte
@@ -31,7 +33,6 @@ type folder struct {
 	known, protected      bool
 	ordinal               int64
 	effect                effect
-	formerly              *diff.Member // in a replay, once it has been read
 }
 
 // revision is a diff.Revision and where it came from.
@@ -42,11 +43,8 @@ type revision struct {
 }
 
 // fold runs the sorted rows through the rules, a span of keys at a time.
-func (l *load) fold(runs stage.Runs) (*output, error) {
-	segments, err := l.Files.OpenSegments(l.Segments())
-	if err != nil {
-		return nil, err
-	}
+func (l *load) fold(runs stage.Runs) (_ *output, err error) {
+	segments := sync.OnceValues(func() ([]*stage.OpenSegment, error) { return l.Files.OpenSegments(l.Segments()) })
 	var former []*stage.OpenSegment
 	if l.Before != nil {
 		if former, err = l.Files.OpenSegments(l.Before.Segments()); err != nil {
@@ -57,16 +55,15 @@ func (l *load) fold(runs stage.Runs) (*output, error) {
 	folders := make([]*folder, l.Files.Threads)
 	for i := range folders {
 		t := &out.tasks[i]
-		f := &folder{load: l, task: t, rows: runs.NewMerger(), headsIn: l.heads.Runs.NewMerger()}
+		f := &folder{load: l, task: t, segments: segments, rows: runs.NewMerger(), headsIn: l.heads.Runs.NewMerger()}
 		f.logIn = [2]*stage.Merger{l.log.Runs.NewMerger(), l.log.Runs.NewMerger()}
-		f.history = l.Shape.newHistory(segments, allColumns, &t.arena)
-		defer f.history.close()
+		defer func() { f.history.close() }()
 		if l.Before != nil {
-			f.before = l.Before.Shape.newHistory(former, noColumns, &t.arena)
+			f.before = newFormerKeys(l.Before.Shape, former)
 			defer f.before.close()
 		}
 		f.fold.Differ = diff.Differ{Rules: l.rules, Now: l.Now, Keys: f, Arena: &t.arena, Emit: f.emit}
-		f.fold.History = func() (*diff.Member, error) { return f.history.get(f.key) }
+		f.fold.History = f.stored
 		f.fold.Pieces = f.pieces
 		defer f.fold.Close()
 		f.fold.Replaying = l.Before != nil
@@ -93,8 +90,27 @@ func (f *folder) emit(c *diff.Change) {
 	f.task.emit(c)
 }
 
+func (f *folder) openHistory() error {
+	segments, err := f.segments()
+	if f.history == nil && err == nil {
+		f.history = f.Shape.newHistory(segments, allColumns, &f.task.arena)
+	}
+	return err
+}
+
+// stored implements diff.Fold.History.
+func (f *folder) stored() (*diff.Member, error) {
+	if err := f.openHistory(); err != nil {
+		return nil, err
+	}
+	return f.history.get(f.key)
+}
+
 // pieces implements diff.Fold.Pieces.
 func (f *folder) pieces(yield func([]diff.Version) bool) {
+	if f.err = cmp.Or(f.err, f.openHistory()); f.err != nil {
+		return
+	}
 	span := stage.Span{From: f.key, To: append(slices.Clip(f.key), 0)}
 	err := f.history.eachPiece(f.ctx, f.Files, span, func(_ []byte, m *diff.Member, _ bool) error {
 		if !yield(m.Versions) {
@@ -105,23 +121,12 @@ func (f *folder) pieces(yield func([]diff.Version) bool) {
 	f.err = cmp.Or(f.err, err)
 }
 
-// former returns the member as it was before a replay.
-func (f *folder) former() *diff.Member {
-	if f.formerly == nil {
-		var err error
-		if f.formerly, err = f.before.get(f.key); err != nil {
-			f.formerly, f.err = &diff.Member{}, err
-		}
-	}
-	return f.formerly
-}
-
 // Version implements diff.Keys.
 func (f *folder) Version(from int64) int64 {
 	if f.before != nil {
-		versions := f.former().Versions
-		if i := sort.Search(len(versions), func(i int) bool { return versions[i].From >= from }); i < len(versions) && versions[i].From == from {
-			return versions[i].SK
+		v, err := f.before.version(f.key, from)
+		if f.err = cmp.Or(f.err, err); v != nil {
+			return v.sk
 		}
 	}
 	return f.task.newKey()
@@ -129,8 +134,11 @@ func (f *folder) Version(from int64) int64 {
 
 // Durable implements diff.Keys.
 func (f *folder) Durable(first int64) int64 {
-	if f.before != nil && len(f.former().Versions) > 0 {
-		return f.former().Durable
+	if f.before != nil {
+		v, err := f.before.any(f.key)
+		if f.err = cmp.Or(f.err, err); v != nil {
+			return v.durable
+		}
 	}
 	return first
 }
@@ -138,7 +146,7 @@ func (f *folder) Durable(first int64) int64 {
 // member takes all the records of the next key.
 func (f *folder) member(worker int) error {
 	f.key = f.task.arena.Keep(f.rows.Key)
-	f.task.key, f.known, f.protected, f.effect, f.formerly = f.key, false, false, effect{}, nil
+	f.task.key, f.known, f.protected, f.effect = f.key, false, false, effect{}
 	var first revision
 	found, err := f.next(&first)
 	if err != nil || !found && (!f.known || f.protected || f.distrusted.Load() || f.rules.Deletes == diff.Ignore) {

@@ -20,7 +20,10 @@ type history struct {
 	member diff.Member
 	change diff.Change
 	row    table.Row
-	nulls  table.Row // every row, if no column is read
+
+	nulls        table.Row
+	keys         int  // columns
+	blank, whole bool // no column is read, or all are
 }
 
 type historyLayer struct {
@@ -28,6 +31,10 @@ type historyLayer struct {
 	sources []int           // for each of the shape's columns, the segment's, or -1
 	columns []*table.Vector // those, widened where the type has changed; nil if not read
 	loads   int
+
+	packer               table.Packer
+	packedFrom, packedTo int
+	lastRow, streak      int
 }
 
 // The choices of columns that read whole rows, and only keys and periods.
@@ -35,10 +42,8 @@ var allColumns, noColumns = []string(nil), []string{}
 
 // newHistory reads only the named columns, or with allColumns all. The others are NULL.
 func (s *Shape) newHistory(segments []*stage.OpenSegment, names []string, arena *table.Arena) *history {
-	h := &history{arena: arena}
-	if names != nil && len(names) == 0 {
-		h.nulls = bytes.Repeat(table.Null, len(s.Rules.Columns))
-	}
+	h := &history{arena: arena, nulls: bytes.Repeat(table.Null, len(s.Rules.Columns)), keys: s.Rules.Count(diff.Key)}
+	h.blank, h.whole = names != nil && len(names) == 0, names == nil
 	for _, segment := range segments {
 		layer := historyLayer{SegmentCursor: segment.NewCursor(func(name string) bool {
 			return names == nil || slices.Contains(names, name) || segment.Schema.Index(name) < changeColumns
@@ -70,9 +75,13 @@ func (o *output) histories(shape *Shape, segments []*stage.OpenSegment, names []
 	}
 }
 
+// close does nothing for a nil history.
 func (h *history) close() {
-	for _, layer := range h.layers {
-		layer.Close()
+	if h == nil {
+		return
+	}
+	for i := range h.layers {
+		h.layers[i].Close()
 	}
 }
 
@@ -88,7 +97,7 @@ func (h *history) seek(key []byte) error {
 // peek returns the next key that any layer has.
 func (h *history) peek() (least []byte, found bool) {
 	for i := range h.layers {
-		if key, ok := h.layers[i].Key(); ok && (!found || bytes.Compare(key, least) < 0) {
+		if key, ok := h.layers[i].Key(); ok && (!found || table.Less(key, least)) {
 			least, found = key, true
 		}
 	}
@@ -115,7 +124,7 @@ func (l *historyLayer) load() error {
 	if err := l.Load(); err != nil || l.loads == l.Loads {
 		return err
 	}
-	l.loads = l.Loads
+	l.loads, l.packedTo = l.Loads, 0
 	for c, v := range l.columns {
 		if v != nil && v != l.Columns[l.sources[c]] {
 			v.Widen(l.Columns[l.sources[c]])
@@ -132,12 +141,37 @@ func (h *history) readChange(l *historyLayer) {
 	c.SK, c.Previous, c.From, c.To = columns[colSK].Ints[i], columns[colPrevious].Ints[i], columns[colFrom].Ints[i], columns[colTo].Ints[i]
 	c.Inserted, c.Updated = columns[colInserted].Ints[i], columns[colUpdated].Ints[i]
 	c.Deleted, c.Inferred = op&flagDeleted != 0, op&flagInferred != 0
-	if h.nulls != nil {
+	switch {
+	case h.blank:
 		c.Row = h.nulls
-		return
+	case h.whole && l.isPacked():
+		c.Row = h.arena.Keep(l.packer.Row(i - l.packedFrom))
+	case !c.Op.HasValues():
+		h.row = append(l.appendCells(h.row[:0], h.keys), h.nulls[h.keys:]...)
+		c.Row = h.arena.Keep(h.row)
+	default:
+		h.row = l.appendCells(h.row[:0], len(l.columns))
+		c.Row = h.arena.Keep(h.row)
 	}
-	row, marks := h.row[:0], columns[colMarks].At(i)
-	for c, v := range l.columns {
+}
+
+// isPacked reports whether the packer has the row. It packs a tile where many rows
+// have been read one after another, as that is several times as fast for each.
+func (l *historyLayer) isPacked() bool {
+	const longStreak = 8
+	if l.streak++; l.Row != l.lastRow+1 {
+		l.streak = 0
+	}
+	if l.lastRow = l.Row; l.streak >= longStreak && l.Row >= l.packedTo {
+		l.packedFrom, l.packedTo = l.Row, l.Row+l.packer.Pack(l.columns, l.Row, l.Columns[colKey].Len())
+	}
+	return l.Row < l.packedTo && len(l.Columns[colMarks].At(l.Row)) == 0
+}
+
+// appendCells packs the row's first n columns.
+func (l *historyLayer) appendCells(row table.Row, n int) table.Row {
+	marks := l.Columns[colMarks].At(l.Row)
+	for c, v := range l.columns[:n] {
 		mark := byte(0)
 		if source := l.sources[c] - changeColumns; source < 0 {
 			mark = markAbsent
@@ -152,10 +186,10 @@ func (h *history) readChange(l *historyLayer) {
 		case v == nil:
 			row = append(row, table.Null...)
 		default:
-			row = row.AppendValue(v, i)
+			row = row.AppendValue(v, l.Row)
 		}
 	}
-	h.row, c.Row = row, h.arena.Keep(row)
+	return row
 }
 
 // extend applies the changes of the key that the layers have reached to a member.

@@ -57,6 +57,7 @@ type Table struct {
 	Bulks   *Bulks // may be nil
 	// Before, in a replay, is the history whose keys versions keep.
 	Before *Snapshot
+	Sieve  *stage.SpareSieve // may be nil
 }
 
 // Result is a change set that was added to a snapshot.
@@ -142,7 +143,7 @@ func (t Table) load(ctx context.Context, in *Input, sieved bool) (result *Result
 		if t.Shape.Logged {
 			index, live = l.log, l.log.Count
 		}
-		if l.sieve, err = index.NewSieve(ctx, live, sieveMemory(t.Files.Limits)); err != nil {
+		if l.sieve, err = index.NewSieve(ctx, live, sieveMemory(t.Files.Limits), t.Sieve); err != nil {
 			return nil, err
 		}
 		defer l.sieve.Close()

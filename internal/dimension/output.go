@@ -23,7 +23,7 @@ type output struct {
 	bulks      *Bulks
 	heads, log *stage.IndexWriter
 	export     *writer.Bulk // gets the inserts as users see them
-	side       *writer.Bulk // gets what tasks encode for it themselves
+	rekey      *writer.Bulk // gets the tasks' periods
 	nextKey    int64
 
 	keyTurns, writeTurns parallel.Turns
@@ -42,16 +42,17 @@ type task struct {
 
 	changes         []keyedChange
 	heads           []pendingHead
+	periods         []*table.Vector
 	headsOut, log   stage.IndexChunk
 	fresh, firstKey int64
 	tally           Tally
 
-	batch        *changeBatch
-	segment      *stage.SegmentEncoder
-	bulk         *bulkEncoder
-	export, side *writer.Encoder
-	renderer     renderer
-	encoded      []byte
+	batch         *changeBatch
+	segment       *stage.SegmentEncoder
+	bulk          *bulkEncoder
+	export, rekey *writer.Encoder
+	renderer      renderer
+	encoded       []byte
 }
 
 type pendingHead struct {
@@ -94,8 +95,8 @@ func (t *task) prepare(ctx context.Context, o *output) {
 	if o.export != nil {
 		t.export = o.export.NewEncoder()
 	}
-	if o.side != nil {
-		t.side = o.side.NewEncoder()
+	if o.rekey != nil {
+		t.rekey, t.periods = o.rekey.NewEncoder(), table.NewVectors(RekeySchema)
 	}
 }
 
@@ -126,8 +127,8 @@ func resolve(key, first int64) int64 {
 func (t *task) emit(c *diff.Change) {
 	t.changes = table.Resize(t.changes, len(t.changes)+1)
 	kept := &t.changes[len(t.changes)-1]
-	kept.key, kept.Op, kept.Durable, kept.Detail = t.key, c.Op, c.Durable, c.Detail
-	kept.Set(&c.Version)
+	kept.key = t.key
+	kept.Set(c)
 }
 
 // insertAll emits a whole member.
@@ -202,6 +203,11 @@ func (t *task) encode() error {
 		t.batch.fill(changes, t.firstKey)
 		if t.segment != nil {
 			t.segment.Append(t.batch.vectors)
+			for i := range changes {
+				if c := &changes[i]; c.From != t.out.shape.Rules.First && makesOrRemoves(c.Op) {
+					t.segment.Note(c.From) // for formerKeys
+				}
+			}
 		}
 		err := t.bulk.encode(t.batch.vectors)
 		if err == nil && t.export != nil {
@@ -218,6 +224,14 @@ func (t *task) encode() error {
 		t.headsOut.Add(p.key, nil, t.encoded, p.print)
 	}
 	t.changes, t.heads = t.changes[:0], t.heads[:0]
+	if t.rekey != nil {
+		if err := t.rekey.Encode(t.periods); err != nil {
+			return err
+		}
+		for _, v := range t.periods {
+			v.Reset()
+		}
+	}
 	if t.segment != nil {
 		return t.segment.Encode()
 	}
@@ -229,7 +243,7 @@ func (t *task) commit() error {
 	if err == nil && t.segment != nil {
 		err = t.segment.Commit()
 	}
-	for _, encoder := range []*writer.Encoder{t.export, t.side} {
+	for _, encoder := range []*writer.Encoder{t.export, t.rekey} {
 		if err == nil && encoder != nil {
 			err = encoder.Commit()
 		}

@@ -2,6 +2,7 @@ package dimension
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -14,7 +15,7 @@ import (
 )
 
 // pairing walks two histories of one table together. It reads the layers that they
-// share once, and only for the keys that their other layers touch.
+// share once, and only for the keys on which their other layers differ.
 type pairing struct {
 	out      *output
 	spans    []stage.Span
@@ -48,33 +49,61 @@ func (p *pairing) close() {
 	}
 }
 
+// changeList is what some layers do to one member.
+type changeList []diff.Change
+
+func (l *changeList) read(h *history, key []byte) error {
+	*l = (*l)[:0]
+	return h.eachChange(key, func(c *diff.Change) {
+		*l = table.Resize(*l, len(*l)+1)
+		(*l)[len(*l)-1].Set(c)
+	})
+}
+
+// same ignores the audit times, as a comparison of histories does.
+func (l changeList) same(other changeList) bool {
+	for i := range min(len(l), len(other)) {
+		a, b := &l[i], &other[i]
+		if a.Op != b.Op || a.SK != b.SK || a.Previous != b.Previous || a.Durable != b.Durable || a.Detail != b.Detail ||
+			a.From != b.From || a.To != b.To || a.Deleted != b.Deleted || a.Inferred != b.Inferred || !bytes.Equal(a.Row, b.Row) {
+			return false
+		}
+	}
+	return len(l) == len(other)
+}
+
+func (l changeList) applyTo(m *diff.Member, arena *table.Arena) {
+	for i := range l {
+		m.Apply(&l[i], arena)
+	}
+}
+
 func (p *pairing) run(ctx context.Context, visit func(worker int, t *task, old, next *diff.Member) error) error {
 	return p.out.run(ctx, p.spans, func(worker int, t *task, span stage.Span) error {
 		shared, olds, nexts := p.sides[0][worker], p.sides[1][worker], p.sides[2][worker]
+		var lists [2]changeList
 		err := olds.seek(span.From)
 		if err == nil {
 			err = nexts.seek(span.From)
 		}
 		for err == nil {
 			key, ok := olds.peek()
-			if other, found := nexts.peek(); found && (!ok || bytes.Compare(other, key) < 0) {
+			if other, found := nexts.peek(); found && (!ok || table.Less(other, key)) {
 				key, ok = other, true
 			}
 			if !ok || !span.Holds(key) {
 				break
 			}
 			t.key = t.arena.Keep(key)
-			var old *diff.Member
-			if old, err = shared.get(t.key); err != nil {
-				break
-			}
-			next := &nexts.member
-			next.Durable, next.Known, next.Versions = old.Durable, old.Known, append(next.Versions[:0], old.Versions...)
-			if err = olds.extend(t.key, old); err == nil {
-				err = nexts.extend(t.key, next)
-			}
-			if err == nil {
-				err = visit(worker, t, old, next)
+			if err = cmp.Or(lists[0].read(olds, t.key), lists[1].read(nexts, t.key)); err == nil && !lists[0].same(lists[1]) {
+				var old *diff.Member
+				if old, err = shared.get(t.key); err == nil {
+					next := &nexts.member
+					next.Durable, next.Known, next.Versions = old.Durable, old.Known, append(next.Versions[:0], old.Versions...)
+					lists[0].applyTo(old, &t.arena)
+					lists[1].applyTo(next, &t.arena)
+					err = visit(worker, t, old, next)
+				}
 			}
 			if err == nil {
 				err = t.flushIfFull()
@@ -111,17 +140,15 @@ func (t Table) Reconcile(ctx context.Context, old *Snapshot, rekey *writer.Bulk,
 		return nil, err
 	}
 	defer p.close()
-	p.out.segment, p.out.side = t.Files.NewSegmentWriter(t.Shape.changeLayout()), rekey
+	p.out.segment, p.out.rekey = t.Files.NewSegmentWriter(t.Shape.changeLayout()), rekey
 	type worker struct {
 		differ  diff.Differ
 		effect  effect
 		existed bool
-		periods []*table.Vector
 	}
 	workers := make([]worker, t.Files.Threads)
 	for i := range workers {
 		w, task := &workers[i], &p.out.tasks[i]
-		w.periods = table.NewVectors(RekeySchema)
 		w.differ = diff.Differ{Rules: &t.Shape.Rules, Now: t.Now, Arena: &task.arena, Emit: func(c *diff.Change) {
 			task.tally.note(c, w.existed, &w.effect)
 			task.emit(c)
@@ -135,13 +162,10 @@ func (t Table) Reconcile(ctx context.Context, old *Snapshot, rekey *writer.Bulk,
 		if w.effect.altered {
 			task.tally.outcome(lastOf(old), lastOf(next), w.effect)
 		}
-		if rekey == nil || !keysOnly && !w.effect.versioned {
-			return nil
+		if rekey != nil && (keysOnly || w.effect.versioned) {
+			t.Shape.movedPeriods(old.Versions, next.Versions, task.periods)
 		}
-		if t.Shape.movedPeriods(old.Versions, next.Versions, w.periods); w.periods[0].Len() == 0 {
-			return nil
-		}
-		return task.side.Encode(w.periods)
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -150,11 +174,8 @@ func (t Table) Reconcile(ctx context.Context, old *Snapshot, rekey *writer.Bulk,
 	return &Result{Tally: p.out.total(), Segment: segment}, err
 }
 
-// movedPeriods fills out with the periods for which a lookup now finds another key.
+// movedPeriods adds to out the periods for which a lookup now finds another key.
 func (s *Shape) movedPeriods(old, next []diff.Version, out []*table.Vector) {
-	for _, v := range out {
-		v.Reset()
-	}
 	startOf := func(versions []diff.Version, i int) int64 {
 		if i < len(versions) {
 			return versions[i].From

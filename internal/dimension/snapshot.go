@@ -77,11 +77,13 @@ func push[T any](layers []Layer[T], from, through int, data *T) []Layer[T] {
 func (s *Snapshot) Segments() []*stage.Segment { return data(s.History) }
 
 // MostMembers returns an upper bound on the members that have ever been there.
-func (s *Snapshot) MostMembers() (heads int64) {
-	for _, layer := range s.Heads {
-		heads += layer.Data.Count
+func (s *Snapshot) MostMembers() int64 { return records(s.Heads) }
+
+func records(layers []Layer[stage.IndexLayer]) (count int64) {
+	for _, layer := range layers {
+		count += layer.Data.Count
 	}
-	return heads
+	return count
 }
 
 // Refs lists the files. A nil snapshot has none.
@@ -161,10 +163,19 @@ func (s *Snapshot) Compact(ctx context.Context, files *stage.Files, step int) er
 	return s.merge(ctx, files, due(s.History, step, func(s *stage.Segment) int64 { return s.Rows }), due(s.Heads, step, count), due(s.Log, step, count))
 }
 
-// Settle writes the layers after a step again, as one that ends at another step. That
-// makes a replay's scratch layers durable.
+// Settle makes a replay's layers after a step end at another step, and merges them. The
+// history's are always written again, as they are scratch.
 func (s *Snapshot) Settle(ctx context.Context, files *stage.Files, after, step int) error {
-	return s.merge(ctx, files, relabel(s.History, after, step), relabel(s.Heads, after, step), relabel(s.Log, after, step))
+	worthMerging := func(layers []Layer[stage.IndexLayer]) int {
+		first := relabel(layers, after, step)
+		for ; first < len(layers); first++ {
+			if later := records(layers[first+1:]); layers[first].Data.Count <= 2*later {
+				break
+			}
+		}
+		return first
+	}
+	return s.merge(ctx, files, relabel(s.History, after, step), worthMerging(s.Heads), worthMerging(s.Log))
 }
 
 // AsBase returns a copy whose layers come before every step, to start a replay from.

@@ -24,7 +24,8 @@ type night struct {
 	batch  *batch      // nil in a replay
 	// before holds, in a replay, the histories whose keys are kept.
 	before  map[string]*dimension.Snapshot
-	eras    map[string][]era // in a replay, by table
+	eras    map[string][]era             // in a replay, by table
+	sieves  map[string]*stage.SpareSieve // likewise
 	rejects *rejectList
 
 	feeds         map[string]*feed
@@ -65,10 +66,13 @@ func reshape(t *tableState, def *job.Table) *tableState {
 
 // prepare brings every table up to the job file, and merges the layers that are due.
 func (n *night) prepare() error {
+	// A replay merges its layers at the end, so only a long one needs to on the way.
+	const replayedNightsToMerge = 16
+	merges := n.batch != nil || (n.step-1)%replayedNightsToMerge == 0
 	n.tallies = map[string]*dimension.Tally{}
 	for _, def := range n.job.Tables {
 		t := reshape(n.tables[def.Name], def)
-		if n.tables[def.Name], n.tallies[def.Name] = t, dimension.NewTally(); t.Snapshot != nil {
+		if n.tables[def.Name], n.tallies[def.Name] = t, dimension.NewTally(); t.Snapshot != nil && merges {
 			if err := t.Snapshot.Compact(n.ctx, n.work, n.step-1); err != nil {
 				return err
 			}
@@ -145,7 +149,7 @@ func (n *night) finishFeed(f *feed) error {
 // open returns a table ready to be changed.
 func (n *night) open(name string) dimension.Table {
 	t := n.tables[name]
-	return dimension.Table{Snapshot: t.Snapshot, Files: n.work, Step: n.step, Now: n.time, NextKey: &t.NextKey, Bulks: n.batch.bulksOf(name), Before: n.before[name]}
+	return dimension.Table{Snapshot: t.Snapshot, Files: n.work, Step: n.step, Now: n.time, NextKey: &t.NextKey, Bulks: n.batch.bulksOf(name), Before: n.before[name], Sieve: n.sieves[name]}
 }
 
 // record adds a change set to the batch.

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -25,33 +26,55 @@ func Replay(ctx context.Context, cfg Config, without []string) error {
 			s.note("nothing has been loaded, so there is nothing to replay")
 			return nil
 		}
-		if err := s.rebuildIfDamaged(); err != nil {
+		// Checking the whole state takes long, so it waits until there is a reason or nothing else to do.
+		steps, config := len(s.manifest.Steps), s.Config
+		err := s.replay(without)
+		if err == nil && len(s.manifest.Steps) > steps || err != nil && !errors.As(err, new(*stage.DamageError)) {
 			return err
 		}
-		if err := cmp.Or(s.checkSourcesKept(), s.checkNames()); err != nil {
+		s.files.Abandon()
+		s.manifest, s.Config = newManifest(), config
+		if err := s.loadManifest(); err != nil {
 			return err
 		}
-		if err := s.publishMissing(); err != nil {
-			return err
+		rebuilt, rebuildErr := s.rebuildIfDamaged()
+		switch {
+		case rebuildErr != nil:
+			return rebuildErr
+		case err != nil && rebuilt:
+			err = s.replay(without)
 		}
-		number := len(s.manifest.Steps) + 1
-		arrivals, _, err := s.discover()
-		if err != nil {
-			return err
+		if err == nil && len(s.manifest.Steps) == steps {
+			s.note("nothing to correct")
 		}
-		if err := s.withdraw(without, number); err != nil {
-			return err
-		}
-		fresh, err := s.admit(arrivals, number)
-		if err != nil {
-			return err
-		}
-		at := s.latest()
-		for _, file := range fresh {
-			at = max(at, file.Time)
-		}
-		return s.replayStep(s.job, at, fresh)
+		return err
 	})
+}
+
+func (s *session) replay(without []string) error {
+	if err := cmp.Or(s.checkSourcesKept(), s.checkNames()); err != nil {
+		return err
+	}
+	if err := s.publishMissing(); err != nil {
+		return err
+	}
+	number := len(s.manifest.Steps) + 1
+	arrivals, _, err := s.discover()
+	if err != nil {
+		return err
+	}
+	if err := s.withdraw(without, number); err != nil {
+		return err
+	}
+	fresh, err := s.admit(arrivals, number)
+	if err != nil {
+		return err
+	}
+	at := s.latest()
+	for _, file := range fresh {
+		at = max(at, file.Time)
+	}
+	return s.replayStep(s.job, at, fresh)
 }
 
 func (s *session) needsPruned(at int64) error {
@@ -139,7 +162,6 @@ func (s *session) replayStep(j *job.Job, at int64, fresh []*dropFile) error {
 	last := s.manifest.lastBatch()
 	changed := slices.ContainsFunc(s.manifest.Drops, func(d *dropFile) bool { return max(d.Step, d.Retired) > len(s.manifest.Steps) })
 	if t.from == len(s.manifest.Steps) && !changed {
-		s.note("nothing to correct")
 		return nil
 	}
 	b, err := s.newBatch(kindReplay, j, at)

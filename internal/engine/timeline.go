@@ -124,7 +124,7 @@ func (s *session) start(def *job.Table) (*tableState, error) {
 
 // newTimeline sets up the tables from which the wanted drops will be loaded.
 func (s *session) newTimeline(j *job.Job, wanted []*dropFile) (*timeline, error) {
-	t := &timeline{session: s, job: j, wanted: wanted, work: s.files.Scratch(), before: map[string]*dimension.Snapshot{}, former: map[string][]era{}}
+	t := &timeline{session: s, job: j, wanted: wanted, work: s.files.ScratchSegments(), before: map[string]*dimension.Snapshot{}, former: map[string][]era{}}
 	var err error
 	if t.from, t.tables, err = s.checkpoint(j, wanted); err != nil {
 		return nil, err
@@ -186,10 +186,14 @@ func (t *timeline) load() error {
 	if len(times) == 0 && t.from == 0 { // for the calendars and unknown members
 		times = []int64{t.latest()}
 	}
-	stored := t.manifest.refs()
+	stored, sieves, spareMemory := t.manifest.refs(), map[string]*stage.SpareSieve{}, t.Limits.Memory/4
+	for name := range t.tables {
+		sieves[name] = &stage.SpareSieve{Memory: &spareMemory}
+		defer sieves[name].Close()
+	}
 	for i, at := range times {
 		drops = append(drops, nights[at]...)
-		n := &night{session: t.session, job: t.job, tables: t.tables, work: t.work, step: t.from + 1 + i, time: at, drops: drops, before: t.before, eras: t.former, rejects: t.rejects}
+		n := &night{session: t.session, job: t.job, tables: t.tables, work: t.work, step: t.from + 1 + i, time: at, drops: drops, before: t.before, eras: t.former, sieves: sieves, rejects: t.rejects}
 		earlier := t.snapshotRefs()
 		if err := n.load(nights[at]); err != nil {
 			return fmt.Errorf("replaying %s: %w", table.Moment(at), err)

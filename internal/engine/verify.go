@@ -77,17 +77,17 @@ func Verify(ctx context.Context, cfg Config) error {
 
 // rebuildIfDamaged runs every step again if a file that was worked out from staging is
 // damaged. The same drops and job files give the same tables, keys included.
-func (s *session) rebuildIfDamaged() error {
+func (s *session) rebuildIfDamaged() (rebuilt bool, err error) {
 	faults, err := s.damaged(s.manifest.derivedRefs())
 	if err != nil || len(faults) == 0 {
-		return err
+		return false, err
 	}
 	originals, err := s.damaged(s.manifest.originalRefs())
 	if err != nil {
-		return err
+		return false, err
 	}
 	if maps.Copy(faults, originals); len(originals) > 0 || s.manifest.Base != nil {
-		return s.describeDamage(faults)
+		return false, s.describeDamage(faults)
 	}
 	s.note("%d files of the state are damaged; rebuilding them from raw staging", len(faults))
 	old, config := s.manifest, s.Config
@@ -95,17 +95,17 @@ func (s *session) rebuildIfDamaged() error {
 	s.manifest.Generation, s.manifest.Skipped, s.manifest.Mentioned = old.Generation, old.Skipped, old.Mentioned
 	for i, st := range old.Steps {
 		if err := s.repeatStep(old, i+1); err != nil {
-			return fmt.Errorf("rebuilding the state: %w", err)
+			return false, fmt.Errorf("rebuilding the state: %w", err)
 		}
 		if len(s.manifest.Steps) != i+1 || s.manifest.Steps[i].ID != st.ID {
-			return fmt.Errorf("rebuilding the state: batch %d came out differently. %w", st.Batch, s.describeDamage(faults))
+			return false, fmt.Errorf("rebuilding the state: batch %d came out differently. %w", st.Batch, s.describeDamage(faults))
 		}
 		if faults[st.Summary.Name] == nil {
 			s.manifest.Steps[i].Summary = st.Summary
 		}
 	}
 	s.Config, s.rebuilding = config, false
-	return s.commit(nil)
+	return true, s.commit(nil)
 }
 
 func (s *session) repeatStep(old *manifest, number int) error {

@@ -26,7 +26,7 @@ const (
 	branches = 50
 )
 
-// fate is what the second night does to a member.
+// fate is what a later night does to a member.
 type fate int
 
 const (
@@ -41,7 +41,8 @@ type customers struct {
 	Options
 	delivery Delivery
 	limits   [stays]int // a member has the first fate whose limit is above its lot
-	counts   Counts
+	night    int        // the one being written
+	counts   Counts     // of that night
 }
 
 func newCustomers(o Options, d Delivery) *customers {
@@ -51,25 +52,34 @@ func newCustomers(o Options, d Delivery) *customers {
 	return &customers{Options: o, delivery: d, limits: [stays]int{leaving, leaving + (changing-2*leaving)*2/3, changing - leaving}}
 }
 
-// start seeds the line for a member, whose values then follow from its number alone.
-func (c *customers) start(l *line, member int) fate {
+func (c *customers) arrivals() int { return int(int64(c.Rows) * int64(c.limits[leaves]) / million) }
+
+// start seeds the line for a member, whose values then follow from its number alone. It
+// returns tonight's fate, and how often the member has had each.
+func (c *customers) start(l *line, member int) (tonight fate, times [arrives + 1]int) {
 	l.seed(c.Seed, member)
-	lot := l.IntN(1000)*1000 + member%1000
-	if member >= c.Rows {
-		return arrives
+	lot, first := l.IntN(1000)*1000+member%1000, 1
+	if tonight = arrives; member >= c.Rows {
+		first = 2 + (member-c.Rows)/c.arrivals()
 	}
-	for f, limit := range c.limits {
-		if lot < limit {
-			return fate(f)
+	for night := first + 1; night <= c.night; night++ {
+		turned := (lot + (night-2)*(million-c.limits[stays-1])) % million // so that each night picks others
+		for tonight = leaves; tonight < stays && turned >= c.limits[tonight]; {
+			tonight++
 		}
+		if times[leaves] > 0 {
+			tonight = stays
+		}
+		times[tonight]++
 	}
-	return stays
+	return tonight, times
 }
 
 // rows lists a night's rows in order: a member's number for its first row, and the
 // complement of that for its changed one.
 func (c *customers) rows(night int) []int32 {
-	members := make([]int32, c.Rows+(night-1)*int(int64(c.Rows)*int64(c.limits[leaves])/million))
+	c.night = night
+	members := make([]int32, c.Rows+(night-1)*c.arrivals())
 	for i := range members {
 		members[i] = int32(i)
 	}
@@ -88,14 +98,14 @@ func (c *customers) rows(night int) []int32 {
 		if c.delivery == Feed && len(rows) == FeedRows {
 			break
 		}
-		f := c.start(l, int(member))
+		f, times := c.start(l, int(member))
 		if f == leaves && c.delivery != Extract {
-			f = stays
+			f, times[leaves] = stays, 0
 		}
 		counts[f]++
 		switch {
-		case f == leaves, f == stays && c.delivery == Feed:
-		case f == stays:
+		case times[leaves] > 0, f == stays && c.delivery == Feed:
+		case f == stays && c.delivery != Extract:
 			rows = append(rows, member)
 		case c.delivery == Archive && f != arrives:
 			rows, revisions = append(rows, member), append(revisions, ^member)
@@ -135,22 +145,18 @@ func (c *customers) writeKey(l *line, member int) {
 
 func (c *customers) writeRow(l *line, row int) {
 	member := max(row, ^row)
-	f := c.start(l, member)
+	_, times := c.start(l, member)
 	if row >= 0 {
-		f = stays
+		clear(times[:])
 	}
 	c.writeKey(l, member)
 	l.oneOf(firstNames).next()
 	l.word(2 + l.IntN(2)).next()
 	l.bytes = strconv.AppendUint(l.text("u").bytes, l.Uint64()>>20, 36)
 	l.text("@example.com").next()
-	writeStreet(l, f == moves)
+	writeStreet(l, times[moves])
 	l.word(2).next().oneOf(countries).next().oneOf(segments).next()
-	cents := l.IntN(5_000_000)
-	if f == isRepriced {
-		cents += 1234
-	}
-	l.cents(cents).next()
+	l.cents(l.IntN(5_000_000) + 1234*times[isRepriced]).next()
 	l.date(l.Int64N(2e9) - 1e9).next()
 	l.timestamp(1.2e9 + l.Int64N(5e8)).next()
 	l.text(strconv.FormatBool(l.IntN(5) > 0))
@@ -176,12 +182,9 @@ func (c *customers) writeRow(l *line, row int) {
 	}
 }
 
-func writeStreet(l *line, moved bool) {
+func writeStreet(l *line, moves int) {
 	awkward := l.IntN(10) == 0
-	number := 1 + l.IntN(900)
-	if moved {
-		number += 1000
-	}
+	number := 1 + l.IntN(900) + 1000*moves
 	quote := ""
 	if awkward && !l.quoted {
 		quote = `"`

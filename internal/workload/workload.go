@@ -89,7 +89,7 @@ func (o Options) Schema() []Column {
 	return columns
 }
 
-// Counts is what the second night does to the dimension.
+// Counts is what a later night does to the dimension.
 type Counts struct {
 	New         int `json:"new"`
 	Versioned   int `json:"versioned"`
@@ -119,8 +119,8 @@ const (
 // FeedRows is the size of a Feed's second night, if so many members change.
 const FeedRows = 10_000
 
-// Write makes dir/starload.yaml and the given nights, 1 or 2, in dir/drops. It returns
-// what the second night changes.
+// Write makes dir/starload.yaml and the given nights, from 1 to 31, in dir/drops. Only an
+// Extract has more than two. It returns what the last night changes.
 func (d Delivery) Write(dir string, o Options, nights ...int) (Counts, error) {
 	o = o.withDefaults()
 	if err := o.Check(); err != nil {
