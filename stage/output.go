@@ -107,13 +107,18 @@ func (f *Output) Close() error {
 	if err := f.flush(); err != nil {
 		return err
 	}
+	// The file may be read as soon as this returns.
+	err := f.direct.finish()
+	if f.direct, f.pending = nil, nil; err != nil {
+		return err
+	}
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	delete(o.open, f)
 	o.written += f.size
 	o.syncing.Go(func() {
-		err := f.direct.finish()
-		if err == nil && o.Durable {
+		var err error
+		if o.Durable {
 			err = f.file.Sync()
 		}
 		err = errors.Join(err, f.file.Close())
