@@ -18,6 +18,7 @@ type data struct {
 	workload.Options
 	delivery workload.Delivery
 	isStar   bool
+	nights   int   // if more than two
 	first    *data // whose first night it shares, if any
 }
 
@@ -56,7 +57,11 @@ func (d data) generate(dir string) (err error) {
 	case d.first != nil:
 		about.Changes, err = d.delivery.Write(dir, d.Options, 2)
 	default:
-		about.Changes, err = d.delivery.Write(dir, d.Options, 1, 2)
+		nights := []int{1, 2}
+		for night := 3; night <= d.nights; night++ {
+			nights = append(nights, night)
+		}
+		about.Changes, err = d.delivery.Write(dir, d.Options, nights...)
 	}
 	if err != nil {
 		return err

@@ -126,7 +126,7 @@ func (m *Merger) Enter(span Span) error {
 
 // Find moves to the first record of a key, and reports whether there is one.
 func (m *Merger) Find(key []byte) (bool, error) {
-	if !m.Valid || bytes.Compare(m.Key, key) < 0 {
+	if !m.Valid || table.Less(m.Key, key) {
 		if err := m.Enter(Span{From: key}); err != nil {
 			return false, err
 		}

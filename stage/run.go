@@ -162,19 +162,34 @@ func prefixOf(key []byte) uint64 {
 // seek moves forward to the first record whose key is not less than the given one.
 func (c *cursor) seek(key []byte) error {
 	m := &c.run.marks
-	if c.mark+1 < len(m.offsets) && bytes.Compare(m.key(c.mark+1), key) < 0 {
+	if c.mark+1 < len(m.offsets) && table.Less(m.key(c.mark+1), key) {
 		if c.mark = m.before(c.mark+1, key); m.ordinals[c.mark] > c.ordinal {
 			c.jump(c.mark)
 			c.record = nil
 		}
 	}
 	prefix := prefixOf(key)
-	for c.record == nil || len(key) >= 8 && c.rankAt >= recordHead+8 && c.prefix < prefix || bytes.Compare(c.key(), key) < 0 {
+	for c.record == nil || table.Less(c.key(), key) {
+		c.skip(math.MaxInt64, &prefix)
 		if err := c.next(); err != nil || c.record == nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// skip passes quickly over up to n of the next buffered records, while their keys start
+// with eight bytes below a prefix, if one is given.
+func (c *cursor) skip(n int64, below *uint64) {
+	rest, at, skipped := c.rest[:min(int64(len(c.rest)), c.run.size-c.offset)], 0, int64(0)
+	for ; skipped < n && at+recordHead+8 <= len(rest); skipped++ {
+		rank, _, end := measure(rest[at:])
+		if at+end > len(rest) || below != nil && (rank < recordHead+8 || binary.BigEndian.Uint64(rest[at+recordHead:]) >= *below) {
+			break
+		}
+		at += end
+	}
+	c.rest, c.offset, c.ordinal = c.rest[at:], c.offset+int64(at), c.ordinal+skipped
 }
 
 // seekOrdinal moves forward to the record with the given ordinal.
@@ -187,14 +202,7 @@ func (c *cursor) seekOrdinal(ordinal int64) error {
 		c.jump(c.mark)
 	}
 	for c.ordinal < ordinal {
-		// Records that are only passed over need no more than their length.
-		for c.ordinal+1 < ordinal && len(c.rest) >= recordHead {
-			_, _, end := measure(c.rest)
-			if end > len(c.rest) {
-				break
-			}
-			c.rest, c.offset, c.ordinal = c.rest[end:], c.offset+int64(end), c.ordinal+1
-		}
+		c.skip(ordinal-c.ordinal-1, nil)
 		if err := c.next(); err != nil {
 			return err
 		}

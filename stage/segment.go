@@ -37,6 +37,14 @@ func (s *Segment) Refs() []Ref {
 	return append([]Ref{s.Catalog}, s.Parts...)
 }
 
+// RowsIn returns the rows of some segments.
+func RowsIn(segments []*Segment) (rows int64) {
+	for _, s := range segments {
+		rows += s.Rows
+	}
+	return rows
+}
+
 type segmentCatalog struct {
 	Schema table.Schema `json:"schema"`
 	Deltas []bool       `json:"deltas"` // by column, whether it is delta-encoded

@@ -70,3 +70,51 @@ func TestSieve(t *testing.T) {
 		sieve.Close()
 	}
 }
+
+func TestASpareSieveForgetsWhatIsSuperseded(t *testing.T) {
+	const stored, perLayer = 3000, 100
+	files := NewFiles(OS{}, t.TempDir(), Limits{Threads: 2, Memory: 64 << 20})
+	defer files.Abandon()
+	memory := int64(1 << 20)
+	spare, reused := &SpareSieve{Memory: &memory}, 0
+	var layers []*IndexLayer
+	ordinals, count := map[int64]int64{}, int64(0) // of each live fingerprint's record
+	for night := range int64(12) {
+		w := files.NewIndexWriter("test", count)
+		var chunk IndexChunk
+		for key := int64(0); key < stored && (night == 0 || key < perLayer); key++ {
+			value := key + night%2*stored // it flips back and forth
+			if night > 0 {
+				w.Superseded.Add(ordinals[key+(night+1)%2*stored])
+				delete(ordinals, key+(night+1)%2*stored)
+			}
+			chunk.Add(table.AppendIntKey(nil, key), nil, nil, printOf(value))
+			ordinals[value], count = count, count+1
+		}
+		must(t, w.Write(&chunk))
+		layer, err := w.Finish()
+		must(t, err)
+		layers = append(layers, layer)
+		index, err := files.OpenIndex(layers)
+		must(t, err)
+		sieve, err := index.NewSieve(t.Context(), stored, 1<<20, spare)
+		if must(t, err); sieve.filled > stored {
+			reused++
+		}
+		for value := range int64(2 * stored) {
+			var found [1]bool
+			sieve.Probe(0, []Fingerprint{printOf(value)}, found[:])
+			if _, live := ordinals[value]; found[0] != live {
+				t.Fatalf("night %d: %d is found %v", night, value, found[0])
+			}
+		}
+		if sieve.Finish(); sieve.Seen().Count() != stored || sieve.Unseen().Count() != 0 {
+			t.Fatalf("night %d: %d seen", night, sieve.Seen().Count())
+		}
+		sieve.Close()
+		index.Close()
+	}
+	if spare.Close(); reused == 0 || reused > 10 || memory != 1<<20 {
+		t.Errorf("the table was reused %d times, and %d bytes are left", reused, memory)
+	}
+}

@@ -43,6 +43,10 @@ func setDirect(f File, direct bool) bool {
 	if !ok {
 		return false
 	}
+	var volume unix.Statfs_t
+	if unix.Fstatfs(int(file.Fd()), &volume) != nil || volume.Type == unix.TMPFS_MAGIC { // which is nothing but page cache
+		return false
+	}
 	flags, err := unix.FcntlInt(file.Fd(), unix.F_GETFL, 0)
 	if flags &^= unix.O_DIRECT; direct {
 		flags |= unix.O_DIRECT

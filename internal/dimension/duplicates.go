@@ -20,6 +20,8 @@ func (f *folder) next(rev *revision) (found bool, err error) {
 			switch m.Value[0] {
 			case kindRejected:
 				f.protected = true
+			case kindNamed:
+				f.named = true
 			case kindUnseen:
 				ordinal, n := binary.Uvarint(m.Value[1:])
 				f.takeHead(m.Value[1+n:], int64(ordinal))

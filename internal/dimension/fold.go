@@ -28,11 +28,11 @@ type folder struct {
 	err           error // from a callback of the rules that cannot return one
 
 	// The member at hand.
-	key, rank, priorBytes []byte
-	prior, head           diff.Head
-	known, protected      bool
-	ordinal               int64
-	effect                effect
+	key, rank, priorBytes   []byte
+	prior, head             diff.Head
+	known, protected, named bool
+	ordinal                 int64
+	effect                  effect
 }
 
 // revision is a diff.Revision and where it came from.
@@ -146,16 +146,16 @@ func (f *folder) Durable(first int64) int64 {
 // member takes all the records of the next key.
 func (f *folder) member(worker int) error {
 	f.key = f.task.arena.Keep(f.rows.Key)
-	f.task.key, f.known, f.protected, f.effect = f.key, false, false, effect{}
+	f.task.key, f.known, f.protected, f.named, f.effect = f.key, false, false, false, effect{}
 	var first revision
 	found, err := f.next(&first)
-	if err != nil || !found && (!f.known || f.protected || f.distrusted.Load() || f.rules.Deletes == diff.Ignore) {
+	if err != nil || !found && (!f.known && (!f.named || !f.in.Full) || f.protected || f.distrusted.Load() || f.rules.Deletes == diff.Ignore) {
 		return err
 	}
-	if err := f.findHead(); err != nil {
+	if err := f.findHead(); err != nil || !found && (!f.known || f.prior.Count == 0 || !f.prior.Live()) {
 		return err
 	}
-	if f.isContested() {
+	if f.isContested() || len(f.in.Only) > 0 && !f.named {
 		for err == nil && f.rows.At(f.key) {
 			err = f.rows.Next()
 		}

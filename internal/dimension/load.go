@@ -45,6 +45,9 @@ type Input struct {
 	Infer      bool // the rows are keys to add as inferred members
 	Duplicates string
 	Optional   []string // the columns that a drop may lack
+
+	// Only, if not empty, names the members to load. The others are left as they are.
+	Only []*stage.Segment
 }
 
 // Table is a snapshot with what is needed to change it.
@@ -74,6 +77,7 @@ type Result struct {
 const (
 	kindRejected = 100 + iota
 	kindUnseen   // the head of a live member that no row matched
+	kindNamed    // a member of Input.Only
 )
 
 // load is one Input on its way into a table.
@@ -104,6 +108,7 @@ type intake struct {
 	positions        [table.Tile]int64
 	key, rank, value []byte
 	normal           table.Row
+	keys             table.Vector
 	accepted         int64
 }
 
@@ -123,7 +128,7 @@ func (t Table) Load(ctx context.Context, in *Input) (*Result, error) {
 		// Under `last`, a row that is in the log can still overrule one that is not.
 		worthSieving = worthSieving && in.Duplicates != "last" && len(t.Log) > 0
 	}
-	return t.load(ctx, in, worthSieving)
+	return t.load(ctx, in, worthSieving && len(in.Only) == 0)
 }
 
 func (t Table) load(ctx context.Context, in *Input, sieved bool) (result *Result, err error) {
@@ -151,7 +156,11 @@ func (t Table) load(ctx context.Context, in *Input, sieved bool) (result *Result
 	}
 	l.sorter = t.Files.NewSorter(sortMemory)
 	defer l.sorter.Close()
-	if err := l.gather(); err != nil {
+	gather := l.gather
+	if len(in.Only) > 0 {
+		gather = l.gatherNamed
+	}
+	if err := gather(); err != nil {
 		return nil, err
 	}
 	for {
@@ -194,7 +203,7 @@ func (l *load) finish(out *output) (*Result, error) {
 		sifted = 0
 	}
 	result.Unchanged += sifted
-	if !l.in.Infer {
+	if !l.in.Infer && len(l.in.Only) == 0 {
 		result.Duplicates = result.Accepted - result.revisions - sifted
 	}
 	result.Absent, result.Distrusted = result.absent, l.distrusted.Load()
@@ -209,9 +218,14 @@ func (l *load) finish(out *output) (*Result, error) {
 // begin returns an output that adds layers to the snapshot, above the given numbers of records.
 func (t Table) begin(heads, logged int64) *output {
 	out := newOutput(t.Files, t.Shape)
-	out.segment, out.bulks, out.nextKey = t.Files.NewSegmentWriter(t.Shape.changeLayout()), t.Bulks, *t.NextKey
-	out.heads, out.log = t.Files.NewIndexWriter("heads", heads), t.Files.NewIndexWriter("log", logged)
+	out.bulks, out.nextKey = t.Bulks, *t.NextKey
+	out.open(heads, logged)
 	return out
+}
+
+func (o *output) open(heads, logged int64) {
+	o.segment = o.files.NewSegmentWriter(o.shape.changeLayout())
+	o.heads, o.log = o.files.NewIndexWriter("heads", heads), o.files.NewIndexWriter("log", logged)
 }
 
 func (t Table) addLayers(out *output) (*Result, error) {

@@ -237,9 +237,3 @@ func (s *Snapshot) Flatten(ctx context.Context, files *stage.Files, step int) er
 	}
 	return err
 }
-
-// Correct makes the history that of old plus a reconciling change set, so that
-// untouched versions keep their audit times.
-func (s *Snapshot) Correct(old *Snapshot, changes *stage.Segment, step int) {
-	s.History = push(old.History, step, step, changes)
-}

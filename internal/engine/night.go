@@ -23,10 +23,11 @@ type night struct {
 	drops  []*dropFile // all that count, up to and including this night's
 	batch  *batch      // nil in a replay
 	// before holds, in a replay, the histories whose keys are kept.
-	before  map[string]*dimension.Snapshot
-	eras    map[string][]era             // in a replay, by table
-	sieves  map[string]*stage.SpareSieve // likewise
-	rejects *rejectList
+	before     map[string]*dimension.Snapshot
+	eras       map[string][]era             // in a replay, by table
+	sieves     map[string]*stage.SpareSieve // likewise
+	narrowings map[string]*narrowing        // likewise
+	rejects    *rejectList
 
 	feeds         map[string]*feed
 	tallies       map[string]*dimension.Tally
@@ -259,11 +260,16 @@ func (n *night) loadMembers(def *job.Table, f *feed, made *step) error {
 	if def.RejectFixed {
 		in.RejectFixed = f.rejectChosen
 	}
+	narrowing := n.narrowings[def.Name]
+	if narrowing.covers(n.time) {
+		return narrowing.load(t, in, f.files)
+	}
 	live := t.Live
 	result, err := t.Load(n.ctx, in)
 	if err != nil {
 		return err
 	}
+	narrowing.note(n.time, result.Segment)
 	n.record(def.Name, result)
 	if n.countRun(run); result.Distrusted && f.fresh {
 		n.note("%s: a rejected row's key could not be read, so this drop deletes nobody", def.Name)
@@ -271,14 +277,18 @@ func (n *night) loadMembers(def *job.Table, f *feed, made *step) error {
 	return n.checkDeletes(def, f, result.Absent, live)
 }
 
-func (n *night) checkDeletes(def *job.Table, f *feed, deleted, live int64) error {
+func deletesTooMany(def *job.Table, deleted, live int64) bool {
 	const alwaysAllowed = 10
+	return deleted > alwaysAllowed && def.MaxDeletes.Exceeded(deleted, live)
+}
+
+func (n *night) checkDeletes(def *job.Table, f *feed, deleted, live int64) error {
 	var problem string
 	switch {
 	case !f.source.Full():
 	case f.read == 0:
 		problem = fmt.Sprintf("has no rows, and as a full extract it would leave %s without members", def.Name)
-	case deleted > alwaysAllowed && def.MaxDeletes.Exceeded(deleted, live):
+	case deletesTooMany(def, deleted, live):
 		problem = fmt.Sprintf("would delete %d of the %d live members of %s, more than the %s that `max_deletes` allows", deleted, live, def.Name, def.MaxDeletes)
 	}
 	if problem == "" || slices.ContainsFunc(f.files, func(d *dropFile) bool { return d.AllowDeletes }) {

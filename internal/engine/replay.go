@@ -170,7 +170,17 @@ func (s *session) replayStep(j *job.Job, at int64, fresh []*dropFile) error {
 	}
 	defer b.close()
 	t.rejects, b.step.Faithful, b.step.From = b.rejects, true, t.from
-	if err := t.load(); err != nil {
+	if err = t.narrow(); err == nil {
+		err = t.load()
+	}
+	if errors.Is(err, errNeedsAllMembers) {
+		if t, err = s.newTimeline(j, s.manifest.active()); err == nil {
+			defer t.work.Abandon()
+			t.rejects = b.rejects
+			err = t.load()
+		}
+	}
+	if err != nil {
 		return err
 	}
 	if err := s.checkUnchanged(fresh); err != nil {
@@ -257,10 +267,13 @@ func (b *batch) correctFacts(def *job.Table, old, next *tableState) error {
 func (b *batch) correctMembers(def *job.Table, t *timeline, whole bool) error {
 	c, before := b.changes[def.Name], t.before[def.Name]
 	next := c.state.Snapshot
-	result := &dimension.Result{}
+	result, how := &dimension.Result{}, dimension.Reconciling{KeysOnly: whole}
+	if n := t.narrowings[def.Name]; n != nil && n.applied {
+		how.Narrowed, how.Only = true, n.affected
+	}
 	if before != nil {
 		var err error
-		if result, err = b.reconcile(def, next, before, whole); err != nil {
+		if result, err = b.reconcile(def, next, before, how); err != nil {
 			return err
 		}
 	}
@@ -270,13 +283,15 @@ func (b *batch) correctMembers(def *job.Table, t *timeline, whole bool) error {
 			return err
 		}
 	} else {
-		next.Correct(before, result.Segment, b.number)
 		c.counts, c.earlier, b.step.Withdrew = result.Counts, before.Segments(), b.step.Withdrew || result.Withdrawn > 0 && !def.Fact
 		if result.Counts != (dimension.Counts{}) { // otherwise nothing that the target shows has changed
 			if err := b.sendSegments(def.Name, result.Segment); err != nil {
 				return err
 			}
 		}
+	}
+	if how.Narrowed { // it has the old heads, and a layer of corrections
+		return nil
 	}
 	history := next.History
 	next.History = nil // it is durable already
@@ -286,24 +301,24 @@ func (b *batch) correctMembers(def *job.Table, t *timeline, whole bool) error {
 }
 
 // reconcile finds a table's differences, and attaches its rekey file if any period has another key.
-func (b *batch) reconcile(def *job.Table, next, before *dimension.Snapshot, keysOnly bool) (*dimension.Result, error) {
-	t := dimension.Table{Snapshot: next, Files: b.files, Now: b.step.Time}
+func (b *batch) reconcile(def *job.Table, next, before *dimension.Snapshot, how dimension.Reconciling) (*dimension.Result, error) {
+	t := dimension.Table{Snapshot: next, Files: b.files, Step: b.number, Now: b.step.Time, NextKey: new(int64)}
 	if def.Fact {
 		t.Now = int64(b.step.Batch)
 	}
 	if next.Shape.Meta[dimension.SK] == "" {
-		return t.Reconcile(b.ctx, before, nil, keysOnly)
+		return t.Reconcile(b.ctx, before, how)
 	}
 	out, err := b.files.Create("rekey.csv")
 	if err != nil {
 		return nil, err
 	}
-	rekey := writer.NewExport(out, dimension.RekeySchema, "csv")
-	result, err := t.Reconcile(b.ctx, before, rekey, keysOnly)
+	how.Rekey = writer.NewExport(out, dimension.RekeySchema, "csv")
+	result, err := t.Reconcile(b.ctx, before, how)
 	if err != nil {
 		return nil, err
 	}
-	file, err := rekey.Close()
+	file, err := how.Rekey.Close()
 	if err != nil {
 		return nil, err
 	}

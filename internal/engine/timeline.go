@@ -20,10 +20,11 @@ type timeline struct {
 	from   int // the step whose tables it started from; 0 for the very start
 	tables map[string]*tableState
 	// before holds each table's present history under the job's shape, for its keys.
-	before  map[string]*dimension.Snapshot
-	former  map[string][]era
-	rejects *rejectList
-	read    int64
+	before     map[string]*dimension.Snapshot
+	former     map[string][]era
+	narrowings map[string]*narrowing
+	rejects    *rejectList
+	read       int64
 }
 
 // checkpoint returns the latest step after which the tables were as loading the earliest
@@ -187,13 +188,13 @@ func (t *timeline) load() error {
 		times = []int64{t.latest()}
 	}
 	stored, sieves, spareMemory := t.manifest.refs(), map[string]*stage.SpareSieve{}, t.Limits.Memory/4
-	for name := range t.tables {
-		sieves[name] = &stage.SpareSieve{Memory: &spareMemory}
-		defer sieves[name].Close()
+	for _, def := range t.job.Tables {
+		sieves[def.Name] = &stage.SpareSieve{Memory: &spareMemory}
+		defer sieves[def.Name].Close()
 	}
 	for i, at := range times {
 		drops = append(drops, nights[at]...)
-		n := &night{session: t.session, job: t.job, tables: t.tables, work: t.work, step: t.from + 1 + i, time: at, drops: drops, before: t.before, eras: t.former, sieves: sieves, rejects: t.rejects}
+		n := &night{session: t.session, job: t.job, tables: t.tables, work: t.work, step: t.from + 1 + i, time: at, drops: drops, before: t.before, eras: t.former, sieves: sieves, narrowings: t.narrowings, rejects: t.rejects}
 		earlier := t.snapshotRefs()
 		if err := n.load(nights[at]); err != nil {
 			return fmt.Errorf("replaying %s: %w", table.Moment(at), err)
@@ -202,6 +203,9 @@ func (t *timeline) load() error {
 			t.read += f.read
 		}
 		kept := t.snapshotRefs()
+		for _, narrowing := range t.narrowings {
+			kept = append(kept, narrowing.refs()...)
+		}
 		t.work.Remove(filter(earlier, func(ref stage.Ref) bool { return !slices.Contains(kept, ref) && !slices.Contains(stored, ref) }))
 	}
 	return nil

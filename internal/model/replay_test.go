@@ -253,6 +253,50 @@ func TestReplayEqualsAFreshLoad(t *testing.T) {
 	forSeeds(t, 80, func(t *trial) { t.putRight(t.replayStory(), nil, false) })
 }
 
+// A replay of a lone dimension works out only some members, from what earlier runs changed.
+// That record must still serve after other replays.
+func TestOneCorrectionAfterAnotherEqualsAFreshLoad(t *testing.T) {
+	forSeeds(t, 60, func(t *trial) {
+		dim, _ := t.randomDimension("things")
+		for i := range dim.columns {
+			dim.columns[i].optional = false
+		}
+		members, _ := t.randomSize()
+		s, keys := t.newSite(jobFile{dimensions: []dimension{dim}}), keyWatch{map[string]map[string]string{}, map[string]map[string]string{}}
+		var loaded, heldBack []drop
+		for i, d := range t.newFeed(dim, false, members).nights(t.randomSchedule(12)) {
+			if i > 0 && t.oneIn(5) {
+				heldBack = append(heldBack, d)
+				continue
+			}
+			s.run(d)
+			t.must(os.Remove(s.path(d.file())))
+			loaded = append(loaded, d)
+			keys.check(s)
+			switch chosen := t.IntN(len(loaded)); {
+			case len(loaded) < 3 || t.oneIn(2):
+				continue
+			case len(heldBack) > 0 && t.oneIn(2):
+				s.deliver(heldBack[0])
+				loaded, heldBack = append(loaded, heldBack[0]), heldBack[1:]
+				slices.SortFunc(loaded, func(a, b drop) int { return a.at.Compare(b.at) })
+				s.replay()
+			case t.oneIn(2) && len(loaded[chosen].rows) > 0:
+				loaded[chosen] = t.garbled(loaded[chosen])
+				s.deliver(loaded[chosen])
+				s.replay()
+			default:
+				s.replay(loaded[chosen].at.Format(timestampLayout))
+				loaded = slices.Delete(loaded, chosen, chosen+1)
+			}
+			s.equalsFreshLoad(loaded)
+			keys.check(s)
+			s.verify()
+		}
+		s.equalsFreshLoad(loaded)
+	})
+}
+
 func TestDatabasesFollowAReplay(t *testing.T) {
 	forSeeds(t, 8, func(t *trial) {
 		st := t.replayStory()
