@@ -1,11 +1,14 @@
 package stage
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"strconv"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -20,9 +23,25 @@ const (
 
 // Ref names an immutable file of the state.
 type Ref struct {
-	Name string `json:"name"`
-	Size int64  `json:"size"`
-	Sum  uint64 `json:"sum"` // of the checksums of its extents
+	Name string
+	Size int64
+	Sum  uint64 // of the checksums of its extents
+}
+
+// MarshalText spells the three with spaces between, as a manifest has thousands to read.
+func (r Ref) MarshalText() ([]byte, error) {
+	text := strconv.AppendInt(append(append(make([]byte, 0, 80), r.Name...), ' '), r.Size, 10)
+	return strconv.AppendUint(append(text, ' '), r.Sum, 16), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *Ref) UnmarshalText(text []byte) error {
+	name, rest, _ := strings.Cut(string(text), " ")
+	sizeText, sumText, _ := strings.Cut(rest, " ")
+	size, sizeErr := strconv.ParseInt(sizeText, 10, 64)
+	sum, sumErr := strconv.ParseUint(sumText, 16, 64)
+	*r = Ref{name, size, sum}
+	return cmp.Or(sizeErr, sumErr)
 }
 
 // DamageError says that a file of the state is not as it was written.

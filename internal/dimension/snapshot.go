@@ -132,8 +132,9 @@ func (s *Snapshot) AsOf(step int, outline *Snapshot) *Snapshot {
 // due returns the first layer to merge after a step. Every 4th step merges the last 4,
 // every 16th the last 16, and so on: a row is rewritten a few times in its life, and
 // all tables keep layer boundaries at the same steps, from which a replay can start.
-// A layer larger than all later ones together is left alone.
-func due[T any](layers []Layer[T], step int, size func(*T) int64) int {
+// A layer much larger than all later ones together is left alone. With eager, earlier layers
+// join in while the later ones outweigh them, which suits layers whose records supersede others.
+func due[T any](layers []Layer[T], step int, eager bool, size func(*T) int64) int {
 	const fanOut = 4
 	reach := 1
 	for step > 0 && step%(reach*fanOut) == 0 {
@@ -143,7 +144,7 @@ func due[T any](layers []Layer[T], step int, size func(*T) int64) int {
 	var later int64
 	for i := len(layers) - 1; i >= 0 && reach > 1; i-- {
 		own := size(layers[i].Data)
-		if layers[i].Through <= step-reach && own > later {
+		if layers[i].Through <= step-reach && (!eager || own > later) {
 			break
 		}
 		if own <= 2*later || i == len(layers)-1 {
@@ -160,7 +161,7 @@ func due[T any](layers []Layer[T], step int, size func(*T) int64) int {
 // Compact merges the layers that are due after a step.
 func (s *Snapshot) Compact(ctx context.Context, files *stage.Files, step int) error {
 	count := func(l *stage.IndexLayer) int64 { return l.Count }
-	return s.merge(ctx, files, due(s.History, step, func(s *stage.Segment) int64 { return s.Rows }), due(s.Heads, step, count), due(s.Log, step, count))
+	return s.merge(ctx, files, due(s.History, step, false, func(s *stage.Segment) int64 { return s.Rows }), due(s.Heads, step, true, count), due(s.Log, step, false, count))
 }
 
 // Settle makes a replay's layers after a step end at another step, and merges them. The

@@ -45,6 +45,7 @@ type session struct {
 	files    *stage.Files // those of the next commit
 
 	attempt    Summary // what to log if the command fails
+	swept      bool    // by a commit
 	rebuilding bool    // steps are being run again, and are neither committed nor published
 	jobs       map[string]*job.Job
 }
@@ -112,6 +113,9 @@ func writing(ctx context.Context, cfg Config, name string, command func(*session
 		err = command(s)
 	}
 	s.files.Abandon()
+	if err == nil && !s.DryRun && !s.swept {
+		err = s.store.Sweep(s.manifest.refs())
+	}
 	if err != nil || s.DryRun {
 		// What is on disk decides what stays, as a failed commit may have gone through.
 		if s.manifest = newManifest(); s.loadManifest() == nil && s.store.Settle() == nil {
@@ -144,7 +148,8 @@ func (s *session) recover() error {
 	if owner := s.store.Interrupted; owner != nil {
 		s.logFailure(Summary{Kind: owner.Command, Started: owner.Started}, killed)
 	}
-	if err := s.store.Settle(); err != nil {
+	// What a killed command left may be large, so it goes first. Otherwise one sweep at the end will do.
+	if err := s.store.Settle(); err != nil || s.store.Interrupted == nil {
 		return err
 	}
 	return s.store.Sweep(s.manifest.refs())
@@ -167,6 +172,7 @@ func (s *session) commit(wait func() error) error {
 	}
 	s.files.Abandon()
 	s.begin()
+	s.swept = true
 	return s.store.Sweep(s.manifest.refs())
 }
 

@@ -81,20 +81,34 @@ func TestSoak(test *testing.T) {
 		test.Skip("set STARLOAD_SOAK to the number of members")
 	}
 	t, j := newTrial(test, 1), jobFile{dimensions: []dimension{soakDimension}}
-	s := t.siteIn(t.TempDir(), j)
-	config := s.config("run")
-	config.FS, config.Limits = nil, stage.Limits{Threads: runtime.NumCPU(), Memory: 1 << 30}
-	var times []time.Duration
-	for d := range soakNights(members, nights) {
+	limits := stage.Limits{Threads: runtime.NumCPU(), Memory: 1 << 30}
+	timeNight := func(s *site, d drop) time.Duration {
+		config := s.config("run")
+		config.FS, config.Limits = nil, limits
 		t.must(os.WriteFile(s.path(d.file()), []byte(d.String()), 0o600))
 		runtime.GC()
 		start := time.Now()
 		t.must(engine.Run(t.Context(), config))
-		times = append(times, time.Since(start))
+		took := time.Since(start)
 		t.must(os.Remove(s.path(d.file())))
+		return took
 	}
-	early, last := mean(times[1:31]), mean(times[nights-30:])
-	t.Logf("%d members: nights 2 to 31 took %v each, and the last 30 of %d took %v, %.2f times as long", members, early, nights, last, float64(last)/float64(early))
+	// A machine's speed drifts over minutes, so a twin has its first nights between the last ones.
+	s, twin := t.siteIn(t.TempDir(), j), t.siteIn(t.TempDir(), j)
+	twinNight, stop := iter.Pull(soakNights(members, 31))
+	defer stop()
+	var times, twinTimes []time.Duration
+	for d := range soakNights(members, nights) {
+		if times = append(times, timeNight(s, d)); len(times) > nights-31 {
+			d, _ = twinNight()
+			twinTimes = append(twinTimes, timeNight(twin, d))
+		}
+	}
+	last := mean(times[nights-30:])
+	t.Logf("%d members: the last 30 of %d nights took %v each", members, nights, last)
+	for name, early := range map[string]time.Duration{"at the start": mean(times[1:31]), "between those": mean(twinTimes[1:])} {
+		t.Logf("nights 2 to 31, %s: %v each, which makes %.2f times as long", name, early, float64(last)/float64(early))
+	}
 
 	// The model comes afterwards, so that its heap does not slow the timed nights.
 	j.dimensions = []dimension{soakDimension}
@@ -104,7 +118,7 @@ func TestSoak(test *testing.T) {
 		d.rows, yesterday = changesSince(yesterday, d.rows)
 		w.run(d)
 	}
-	s.limits = &config.Limits
+	s.limits = &limits
 	s.equalsModel(w)
 	s.verify()
 }
