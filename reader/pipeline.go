@@ -108,7 +108,13 @@ func (s *session) readRecords(b *binding, l *layout, t *text, file *inputFile) e
 		p.file, file.sum = file, checksum{}
 		p.chunks = &fileChunker{boundary: l.boundary, size: s.ChunkSize, overlap: min(max(4<<10, 16*rowSize), s.ChunkSize), file: file, body: t.offset}
 	} else {
-		p.chunks = &streamChunker{boundary: l.boundary, size: size, source: t.reader()}
+		source := t.reader()
+		if threads > 1 && !t.whole {
+			ahead, stop := readAhead(source, min(size, defaultChunkSize))
+			defer stop()
+			source = ahead
+		}
+		p.chunks = &streamChunker{boundary: l.boundary, size: size, source: source}
 	}
 	return s.runWorkers(threads, p.work)
 }

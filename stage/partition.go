@@ -9,11 +9,12 @@ import (
 	"github.com/starload/starload/internal/parallel"
 )
 
-// partitions spills fingerprints, each with a number, by some of their bits.
-type partitions struct {
+// Partitions spills fingerprints, each with a number, by the high bits of their Lo.
+type Partitions struct {
 	files   *Files
 	parts   []*partition
 	buffers [][][]byte // by worker and partition
+	windows []Window   // by worker
 }
 
 type partition struct {
@@ -33,18 +34,20 @@ func (p *partition) count() int64 {
 	return p.spill.size / spilledSize
 }
 
-func newPartitions(files *Files, count int) *partitions {
-	p := &partitions{files: files}
+// NewPartitions returns so many empty partitions.
+func (f *Files) NewPartitions(count int) *Partitions {
+	p := &Partitions{files: f, windows: make([]Window, f.Threads)}
 	for range count {
 		p.parts = append(p.parts, &partition{})
 	}
-	for range files.Threads {
+	for range f.Threads {
 		p.buffers = append(p.buffers, make([][]byte, count))
 	}
 	return p
 }
 
-func (p *partitions) add(worker int, prints []Fingerprint, numbers []int64) error {
+// Add spills some fingerprints.
+func (p *Partitions) Add(worker int, prints []Fingerprint, numbers []int64) error {
 	buffers := p.buffers[worker]
 	full := max(4<<10, min(256<<10, 4<<20/len(buffers)))
 	for i, f := range prints {
@@ -60,7 +63,7 @@ func (p *partitions) add(worker int, prints []Fingerprint, numbers []int64) erro
 	return nil
 }
 
-func (p *partitions) write(i int, data []byte) (err error) {
+func (p *Partitions) write(i int, data []byte) (err error) {
 	part := p.parts[i]
 	part.mutex.Lock()
 	defer part.mutex.Unlock()
@@ -74,7 +77,8 @@ func (p *partitions) write(i int, data []byte) (err error) {
 	return err
 }
 
-func (p *partitions) flush() error {
+// Flush ends the adding.
+func (p *Partitions) Flush() error {
 	for _, buffers := range p.buffers {
 		for i, buffer := range buffers {
 			if len(buffer) > 0 {
@@ -88,35 +92,48 @@ func (p *partitions) flush() error {
 	return nil
 }
 
-// each visits one partition in parallel, a group at a time, and then removes it.
-func (p *partitions) each(ctx context.Context, i int, visit func(worker int, prints []Fingerprint, numbers []int64)) error {
-	const stretch = 1 << 13
+// Count returns the fingerprints in a partition.
+func (p *Partitions) Count(i int) int64 { return p.parts[i].count() }
+
+// Read visits count fingerprints of a partition from a place on, a group at a time.
+func (p *Partitions) Read(worker, i int, from, count int64, visit func(prints []Fingerprint, numbers []int64)) error {
+	window := &p.windows[worker]
+	if window.reader != p.parts[i].spill {
+		*window = Window{reader: p.parts[i].spill, buffer: window.buffer[:0]}
+	}
+	var prints [partitionGroup]Fingerprint
+	var numbers [partitionGroup]int64
+	for end := from + count; from < end; from += partitionGroup {
+		n := int(min(end-from, partitionGroup))
+		data, err := window.Slice(from*spilledSize, n*spilledSize)
+		if err != nil {
+			return err
+		}
+		for j := range n {
+			prints[j], numbers[j] = readFingerprint(data), int64(binary.LittleEndian.Uint64(data[fingerprintSize:]))
+			data = data[spilledSize:]
+		}
+		visit(prints[:n], numbers[:n])
+	}
+	return nil
+}
+
+// each visits one partition in parallel, and then removes it.
+func (p *Partitions) each(ctx context.Context, i int, visit func(worker int, prints []Fingerprint, numbers []int64)) error {
+	const stretch = 1 << 15
 	part := p.parts[i]
 	count := part.count()
-	windows := make([]Window, p.files.Threads)
 	err := parallel.Each(ctx, p.files.Threads, int((count+stretch-1)/stretch), func(worker, task int) error {
 		from := int64(task) * stretch
-		left := int(min(stretch, count-from))
-		windows[worker].reader = part.spill
-		data, err := windows[worker].Slice(from*spilledSize, left*spilledSize)
-		var prints [partitionGroup]Fingerprint
-		var numbers [partitionGroup]int64
-		for ; err == nil && left > 0; left -= partitionGroup {
-			n := min(left, partitionGroup)
-			for j := range n {
-				prints[j], numbers[j] = readFingerprint(data), int64(binary.LittleEndian.Uint64(data[fingerprintSize:]))
-				data = data[spilledSize:]
-			}
-			visit(worker, prints[:n], numbers[:n])
-		}
-		return err
+		return p.Read(worker, i, from, min(stretch, count-from), func(prints []Fingerprint, numbers []int64) { visit(worker, prints, numbers) })
 	})
 	p.files.removeTemporary(part.spill)
 	part.spill = nil
 	return err
 }
 
-func (p *partitions) close() {
+// Close removes the files.
+func (p *Partitions) Close() {
 	for _, part := range p.parts {
 		p.files.removeTemporary(part.spill)
 	}

@@ -25,7 +25,7 @@ type Sieve struct {
 	mappedTable
 	spare *SpareSieve
 
-	stored, asked *partitions // nil while answers are immediate
+	stored, asked *Partitions // nil while answers are immediate
 	mutex         sync.Mutex
 	passed        map[int]Bits // by block, the rows that were not found
 }
@@ -63,7 +63,7 @@ func (x *Index) NewSieve(ctx context.Context, live, budget int64, spare *SpareSi
 		s.filled = live
 	default:
 		count := int(size/min(budget, 32<<20)) + 1
-		s.stored, s.asked, s.passed = newPartitions(x.files, count), newPartitions(x.files, count), map[int]Bits{}
+		s.stored, s.asked, s.passed = x.files.NewPartitions(count), x.files.NewPartitions(count), map[int]Bits{}
 	}
 	windows := make([]Window, x.files.Threads)
 	err = x.eachStretch(ctx, func(worker, layer int, from, to int64) error {
@@ -91,7 +91,7 @@ func (x *Index) NewSieve(ctx context.Context, live, budget int64, spare *SpareSi
 		return err
 	})
 	if err == nil && s.stored != nil {
-		err = s.stored.flush()
+		err = s.stored.Flush()
 	}
 	if err != nil {
 		s.Close()
@@ -116,7 +116,7 @@ func (s *Sieve) allocate(records int64) {
 
 func (s *Sieve) store(worker int, prints []Fingerprint, ordinals []int64) error {
 	if s.stored != nil {
-		return s.stored.add(worker, prints, ordinals)
+		return s.stored.Add(worker, prints, ordinals)
 	}
 	s.table.insert(prints, ordinals)
 	return nil
@@ -162,12 +162,12 @@ func (s *Sieve) Defer(worker, blockRows int, prints []Fingerprint, positions []i
 		s.passed[block] = NewBits(int64(blockRows))
 	}
 	s.mutex.Unlock()
-	return s.asked.add(worker, prints, positions)
+	return s.asked.Add(worker, prints, positions)
 }
 
 // Settle answers what was deferred.
 func (s *Sieve) Settle(ctx context.Context) error {
-	if err := s.asked.flush(); err != nil {
+	if err := s.asked.Flush(); err != nil {
 		return err
 	}
 	var most int64
@@ -229,7 +229,7 @@ func (s *Sieve) Finish() {
 func (s *Sieve) Close() {
 	s.free()
 	if s.stored != nil {
-		s.stored.close()
-		s.asked.close()
+		s.stored.Close()
+		s.asked.Close()
 	}
 }

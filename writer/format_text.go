@@ -76,6 +76,9 @@ var plainNumber = regexp.MustCompile(`^[-+]?\d+(\.\d+)?$`)
 // AppendSpreadsheetField appends one CSV field. Text that a spreadsheet would run as
 // a formula gets an apostrophe in front.
 func AppendSpreadsheetField(dst []byte, text string) []byte {
+	if isHarmless(text) {
+		return append(dst, text...)
+	}
 	start, _ := utf8.DecodeRuneInString(strings.TrimSpace(text))
 	if strings.IndexAny(text, "\t\r") == 0 || strings.ContainsRune("=+-@＝＋－＠", start) && !plainNumber.MatchString(text) {
 		text = "'" + text
@@ -84,6 +87,16 @@ func AppendSpreadsheetField(dst []byte, text string) []byte {
 		return appendQuoted(dst, []byte(text))
 	}
 	return append(dst, text...)
+}
+
+// isHarmless quickly passes most text: it starts with a letter or digit, and needs no quotes.
+func isHarmless(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c == '"' || c == ',' || c == ';' {
+			return false
+		}
+	}
+	return text == "" || text[0]-'0' <= 9 || text[0]|0x20-'a' <= 'z'-'a'
 }
 
 func (l *textLayout) appendRows(buf []byte, _ table.Schema, vectors []*table.Vector) []byte {

@@ -1,6 +1,6 @@
 // Package filediff compares two files by key, with no job and no state.
 //
-// It reads the files twice. The first time it sorts only hashes, to set aside the keys
+// It reads the files twice. The first time it keeps only hashes, to set aside the keys
 // that have one equal row on each side. The second time it sorts the remaining rows
 // whole, and compares them exactly.
 package filediff
