@@ -158,8 +158,10 @@ type Window struct {
 // Window returns a new view.
 func (r *Reader) Window() *Window { return &Window{reader: r} }
 
+const usualAhead = 64 << 10
+
 // Slice returns at least n bytes from offset, valid until the next call.
-func (w *Window) Slice(offset int64, n int) ([]byte, error) { return w.slice(offset, n, 64<<10) }
+func (w *Window) Slice(offset int64, n int) ([]byte, error) { return w.slice(offset, n, usualAhead) }
 
 func (w *Window) slice(offset int64, n, maxAhead int) ([]byte, error) {
 	r := w.reader

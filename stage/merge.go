@@ -97,11 +97,16 @@ type Merger struct {
 	span    Span
 }
 
+// fewRuns is how many runs are read with large buffers.
+const fewRuns = 64
+
 // NewMerger returns a merger for one goroutine.
 func (runs Runs) NewMerger() *Merger {
 	m := &Merger{}
 	for i, run := range runs {
-		m.cursors = append(m.cursors, newCursor(run, i))
+		if m.cursors = append(m.cursors, newCursor(run, i)); len(runs) > fewRuns {
+			m.cursors[i].ahead = extent
+		}
 	}
 	return m
 }

@@ -106,6 +106,7 @@ type cursor struct {
 	run     *Run
 	order   int // among the runs of a Merger; the lower wins a tie
 	window  *Window
+	ahead   int    // the most bytes to read ahead
 	rest    []byte // buffered bytes after the record
 	offset  int64  // of the next record
 	ordinal int64  // of the record; -1 before the first
@@ -117,7 +118,7 @@ type cursor struct {
 }
 
 func newCursor(run *Run, order int) *cursor {
-	return &cursor{run: run, order: order, window: run.reader.Window(), ordinal: -1}
+	return &cursor{run: run, order: order, window: run.reader.Window(), ahead: usualAhead, ordinal: -1}
 }
 
 func (c *cursor) key() []byte { return c.record[recordHead:c.rankAt] }
@@ -132,13 +133,13 @@ func (c *cursor) next() (err error) {
 		return nil
 	}
 	if len(c.rest) < recordHead {
-		if c.rest, err = c.window.Slice(c.offset, recordHead); err != nil {
+		if c.rest, err = c.window.slice(c.offset, recordHead, c.ahead); err != nil {
 			return err
 		}
 	}
 	rank, value, end := measure(c.rest)
 	if len(c.rest) < end {
-		if c.rest, err = c.window.Slice(c.offset, end); err != nil {
+		if c.rest, err = c.window.slice(c.offset, end, c.ahead); err != nil {
 			return err
 		}
 	}

@@ -168,15 +168,21 @@ func (f *Files) removeTemporary(r *Reader) {
 // Finish frees the buffers and returns the runs, which are valid until Close. More
 // records may be added afterwards.
 func (s *Sorter) Finish(ctx context.Context) (Runs, error) {
-	const fanIn = 64
 	err := parallel.Each(ctx, s.files.Threads, len(s.buffers), func(_, i int) error {
 		defer s.buffers[i].free()
 		return s.flush(&s.buffers[i], true)
 	})
-	for err == nil && len(s.runs) > fanIn {
-		old := s.runs
-		s.runs = nil
-		groups := slices.Collect(slices.Chunk(old, min(fanIn, max(2, len(old)/(fanIn/4)))))
+	// Each worker reads every run through a buffer. Only as many are merged first as that calls for.
+	most := min(max(int(s.files.Memory/8)/(s.files.Threads*3*extent), fewRuns), 512)
+	if s.files.Grain > 0 {
+		most = fewRuns
+	}
+	for err == nil && len(s.runs) > most {
+		const size = fewRuns / 2
+		merged := min(len(s.runs), ((len(s.runs)-most)/(size-1)+1)*size)
+		old := s.runs[:merged]
+		s.runs = slices.Clone(s.runs[merged:])
+		groups := slices.Collect(slices.Chunk(old, size))
 		err = parallel.Each(ctx, s.files.Threads, len(groups), func(_, i int) error {
 			defer s.remove(groups[i])
 			return s.mergeRuns(ctx, groups[i])
