@@ -66,21 +66,24 @@ func (l Limits) SpanSize() int64 {
 }
 
 // Spans divides all keys into spans of about the given bytes, to be worked on in parallel.
+// A short record counts as longer, for the work and the memory that any record takes.
 func (runs Runs) Spans(size int64) []Span {
+	const leastBytes = 128
 	var boundaries []boundary
 	step := size / int64(4*max(1, len(runs)))
 	for _, run := range runs {
-		offsets := run.marks.offsets
-		for i := 0; i < len(offsets); {
-			next, end := i+1, run.size
-			for next < len(offsets) && offsets[next]-offsets[i] < step {
+		m := &run.marks
+		weightBetween := func(i, next int) int64 {
+			if next == len(m.offsets) {
+				return max(run.size-m.offsets[i], leastBytes*(run.count-m.ordinals[i]))
+			}
+			return max(m.offsets[next]-m.offsets[i], leastBytes*(m.ordinals[next]-m.ordinals[i]))
+		}
+		for i, next := 0, 1; i < len(m.offsets); i, next = next, next+1 {
+			for next < len(m.offsets) && weightBetween(i, next) < step {
 				next++
 			}
-			if next < len(offsets) {
-				end = offsets[next]
-			}
-			boundaries = append(boundaries, boundary{key: run.marks.key(i), weight: end - offsets[i]})
-			i = next
+			boundaries = append(boundaries, boundary{key: m.key(i), weight: weightBetween(i, next)})
 		}
 	}
 	return cut(boundaries, size, size)

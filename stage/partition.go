@@ -1,20 +1,25 @@
 package stage
 
 import (
-	"context"
 	"encoding/binary"
 	"math/bits"
 	"sync"
+	"unsafe"
 
-	"github.com/starload/starload/internal/parallel"
+	"github.com/starload/starload/internal/memory"
 )
 
 // Partitions spills fingerprints, each with a number, by the high bits of their Lo.
 type Partitions struct {
 	files   *Files
 	parts   []*partition
-	buffers [][][]byte // by worker and partition
-	windows []Window   // by worker
+	buffers [][]spillBuffer // by worker and partition
+	windows []Window        // by worker
+}
+
+type spillBuffer struct {
+	data []byte
+	used int
 }
 
 type partition struct {
@@ -41,29 +46,38 @@ func (f *Files) NewPartitions(count int) *Partitions {
 		p.parts = append(p.parts, &partition{})
 	}
 	for range f.Threads {
-		p.buffers = append(p.buffers, make([][]byte, count))
+		p.buffers = append(p.buffers, make([]spillBuffer, count))
 	}
 	return p
 }
 
 // Add spills some fingerprints.
 func (p *Partitions) Add(worker int, prints []Fingerprint, numbers []int64) error {
+	const wholePages = 3 * 4096 // and whole records
 	buffers := p.buffers[worker]
-	full := max(4<<10, min(256<<10, 4<<20/len(buffers)))
+	full := min(max(4<<20/len(buffers)/wholePages, 1), 20) * wholePages
 	for i, f := range prints {
 		part, _ := bits.Mul64(f.Lo, uint64(len(buffers)))
-		buffers[part] = binary.LittleEndian.AppendUint64(appendFingerprint(buffers[part], f), uint64(numbers[i]))
-		if len(buffers[part]) >= full {
-			if err := p.write(int(part), buffers[part]); err != nil {
+		b := &buffers[part]
+		if b.data == nil {
+			b.data = make([]byte, full)
+		}
+		record := b.data[b.used : b.used+spilledSize]
+		binary.LittleEndian.PutUint64(record, f.Lo)
+		binary.LittleEndian.PutUint64(record[8:], f.Hi)
+		binary.LittleEndian.PutUint64(record[16:], uint64(numbers[i]))
+		// The processor cannot follow so many streams by itself.
+		memory.Prefetch(unsafe.Pointer(&b.data[min(b.used+128, full-1)]), 1)
+		if b.used += spilledSize; b.used == full {
+			if err := p.write(int(part), b); err != nil {
 				return err
 			}
-			buffers[part] = buffers[part][:0]
 		}
 	}
 	return nil
 }
 
-func (p *Partitions) write(i int, data []byte) (err error) {
+func (p *Partitions) write(i int, b *spillBuffer) (err error) {
 	part := p.parts[i]
 	part.mutex.Lock()
 	defer part.mutex.Unlock()
@@ -72,21 +86,21 @@ func (p *Partitions) write(i int, data []byte) (err error) {
 			return err
 		}
 	}
-	n, err := part.spill.file.Write(data)
-	part.spill.size += int64(n)
+	n, err := part.spill.file.Write(b.data[:b.used])
+	part.spill.size, b.used = part.spill.size+int64(n), 0
 	return err
 }
 
 // Flush ends the adding.
 func (p *Partitions) Flush() error {
 	for _, buffers := range p.buffers {
-		for i, buffer := range buffers {
-			if len(buffer) > 0 {
-				if err := p.write(i, buffer); err != nil {
+		for i := range buffers {
+			if buffers[i].used > 0 {
+				if err := p.write(i, &buffers[i]); err != nil {
 					return err
 				}
 			}
-			buffers[i] = nil
+			buffers[i].data = nil
 		}
 	}
 	return nil
@@ -95,15 +109,13 @@ func (p *Partitions) Flush() error {
 // Count returns the fingerprints in a partition.
 func (p *Partitions) Count(i int) int64 { return p.parts[i].count() }
 
-// Read visits count fingerprints of a partition from a place on, a group at a time.
-func (p *Partitions) Read(worker, i int, from, count int64, visit func(prints []Fingerprint, numbers []int64)) error {
+// Read visits a partition, a group at a time.
+func (p *Partitions) Read(worker, i int, visit func(prints []Fingerprint, numbers []int64)) error {
 	window := &p.windows[worker]
-	if window.reader != p.parts[i].spill {
-		*window = Window{reader: p.parts[i].spill, buffer: window.buffer[:0]}
-	}
+	*window = Window{reader: p.parts[i].spill, buffer: window.buffer[:0]}
 	var prints [partitionGroup]Fingerprint
 	var numbers [partitionGroup]int64
-	for end := from + count; from < end; from += partitionGroup {
+	for from, end := int64(0), p.Count(i); from < end; from += partitionGroup {
 		n := int(min(end-from, partitionGroup))
 		data, err := window.Slice(from*spilledSize, n*spilledSize)
 		if err != nil {
@@ -118,17 +130,11 @@ func (p *Partitions) Read(worker, i int, from, count int64, visit func(prints []
 	return nil
 }
 
-// each visits one partition in parallel, and then removes it.
-func (p *Partitions) each(ctx context.Context, i int, visit func(worker int, prints []Fingerprint, numbers []int64)) error {
-	const stretch = 1 << 15
-	part := p.parts[i]
-	count := part.count()
-	err := parallel.Each(ctx, p.files.Threads, int((count+stretch-1)/stretch), func(worker, task int) error {
-		from := int64(task) * stretch
-		return p.Read(worker, i, from, min(stretch, count-from), func(prints []Fingerprint, numbers []int64) { visit(worker, prints, numbers) })
-	})
-	p.files.removeTemporary(part.spill)
-	part.spill = nil
+// take visits a whole partition, and then removes it.
+func (p *Partitions) take(worker, i int, visit func(prints []Fingerprint, numbers []int64)) error {
+	err := p.Read(worker, i, visit)
+	p.files.removeTemporary(p.parts[i].spill)
+	p.parts[i].spill = nil
 	return err
 }
 

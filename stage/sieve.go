@@ -59,10 +59,10 @@ func (x *Index) NewSieve(ctx context.Context, live, budget int64, spare *SpareSi
 	switch size := SieveSize(live); {
 	case loaded > 0:
 	case size <= budget:
-		s.allocate(live)
-		s.filled = live
+		s.allocate(live, x.files.Threads)
 	default:
-		count := int(size/min(budget, 32<<20)) + 1
+		// Each worker has a table, which is best kept in the cache; but open files are limited.
+		count := int(max(size*int64(x.files.Threads)/budget, min(size/(8<<20), 200))) + 1
 		s.stored, s.asked, s.passed = x.files.NewPartitions(count), x.files.NewPartitions(count), map[int]Bits{}
 	}
 	windows := make([]Window, x.files.Threads)
@@ -100,13 +100,13 @@ func (x *Index) NewSieve(ctx context.Context, live, budget int64, spare *SpareSi
 	return s, nil
 }
 
-func (s *Sieve) allocate(records int64) {
+func (t *mappedTable) allocate(records int64, threads int) {
 	var space []byte
-	space, s.release = memory.Allocate(int(SieveSize(records)))
-	s.table = memory.View[[4]slot](space)
+	space, t.release = memory.Allocate(int(SieveSize(records)))
+	t.table, t.filled = memory.View[[4]slot](space), records
 	// A page that is read first is mapped twice, so each is written first.
 	const page, stretch = 4 << 10, 8 << 20
-	_ = parallel.Each(context.Background(), s.index.files.Threads, (len(space)+stretch-1)/stretch, func(_, i int) error {
+	_ = parallel.Each(context.Background(), threads, (len(space)+stretch-1)/stretch, func(_, i int) error {
 		for at := i * stretch; at < min(len(space), (i+1)*stretch); at += page {
 			space[at] = 0
 		}
@@ -134,12 +134,16 @@ func (s *Sieve) Expect(f Fingerprint) {
 
 // Probe sets found[i] for each of up to table.Tile fingerprints that the index holds, and clears the others.
 func (s *Sieve) Probe(worker int, prints []Fingerprint, found []bool) {
+	s.probe(s.table, worker, prints, found)
+}
+
+func (s *Sieve) probe(t printTable, worker int, prints []Fingerprint, found []bool) {
 	if s.seenBy[worker] == nil {
 		s.seenBy[worker] = NewBits(s.index.Count + 1)
 	}
 	seen := s.seenBy[worker]
 	var ordinals [table.Tile]int64
-	s.table.find(prints, ordinals[:])
+	t.find(prints, ordinals[:])
 	for i, ordinal := range ordinals[:len(prints)] { // a loop of its own, so that its misses overlap
 		found[i] = ordinal >= 0
 		seen[max(ordinal, 0)>>6] |= uint64(is(ordinal >= 0)) << (ordinal & 63)
@@ -171,31 +175,33 @@ func (s *Sieve) Settle(ctx context.Context) error {
 		return err
 	}
 	var most int64
-	for _, p := range s.stored.parts {
-		most = max(most, p.count())
-	}
-	s.allocate(most)
-	defer s.free()
 	for i := range s.stored.parts {
-		clear(s.table)
-		if err := s.stored.each(ctx, i, func(_ int, prints []Fingerprint, ordinals []int64) { s.table.insert(prints, ordinals) }); err != nil {
+		most = max(most, s.stored.Count(i))
+	}
+	tables := make([]mappedTable, s.index.files.Threads)
+	for i := range tables {
+		defer tables[i].free()
+	}
+	return parallel.Each(ctx, len(tables), len(s.stored.parts), func(worker, i int) error {
+		if tables[worker].table == nil {
+			tables[worker].allocate(most, 1)
+		}
+		t := tables[worker].table
+		clear(t)
+		if err := s.stored.take(worker, i, t.insert); err != nil {
 			return err
 		}
-		err := s.asked.each(ctx, i, func(worker int, prints []Fingerprint, positions []int64) {
+		return s.asked.take(worker, i, func(prints []Fingerprint, positions []int64) {
 			var found [partitionGroup]bool
-			s.table.prefetch(prints)
-			s.Probe(worker, prints, found[:])
+			t.prefetch(prints)
+			s.probe(t, worker, prints, found[:])
 			for j, position := range positions {
 				if !found[j] {
 					s.passed[BlockOf(position)].Add(position & (1<<blockShift - 1))
 				}
 			}
 		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 // Passed returns the deferred rows of a block that the index does not hold.

@@ -52,7 +52,7 @@ func (c *comparison) sift(ctx context.Context) (found sifted, err error) {
 		m.comparison, m.shares = c, uint64(rows*matchBytes/budget)+1
 		for m.share = 0; m.share < m.shares; m.share++ {
 			m.start(rows / int64(m.shares))
-			if err := cmp.Or(context.Cause(ctx), hashes.Read(worker, i, 0, rows, m.add)); err != nil {
+			if err := cmp.Or(context.Cause(ctx), hashes.Read(worker, i, m.add)); err != nil {
 				return err
 			}
 			m.finish()
