@@ -65,6 +65,9 @@ type runWriter struct {
 	marks       marks
 	size, count int64
 	nextMark    int64
+	// stagger makes the first gap between marks shorter by so many 256ths. Runs whose marks all came
+	// at about the same keys could not be cut into even spans.
+	stagger uint8
 }
 
 func newRunWriter(out io.Writer, limits Limits) *runWriter {
@@ -85,7 +88,8 @@ func (w *runWriter) write(records []byte) error {
 		if w.size >= w.nextMark {
 			w.marks.add(rest[recordHead:rank], w.size, w.count)
 			// Long keys are marked more rarely, so that the marks stay a small share of the run.
-			w.nextMark = w.size + max(w.spacing, w.spacing/64*int64(rank))
+			gap := max(w.spacing, w.spacing/64*int64(rank))
+			w.nextMark, w.stagger = w.size+gap-gap*int64(w.stagger)/256, 0
 		}
 		rest, w.size = rest[end:], w.size+int64(end)
 	}

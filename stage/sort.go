@@ -3,6 +3,7 @@ package stage
 import (
 	"bytes"
 	"context"
+	"math/bits"
 	"os"
 	"path/filepath"
 	"slices"
@@ -112,7 +113,7 @@ func (s *Sorter) writeRun(size int, inMemory bool, fill func(add func(record []b
 		w.out = run.reader.file
 	}
 	s.mutex.Lock()
-	s.runs = append(s.runs, run)
+	s.runs, w.stagger = append(s.runs, run), bits.Reverse8(uint8(len(s.runs)))
 	s.mutex.Unlock()
 	pending := make([]byte, 0, min(size, writeUnit))
 	err := fill(func(record []byte) (err error) {

@@ -108,7 +108,8 @@ func (p *pairing) run(ctx context.Context, visit func(worker int, t *task, old, 
 			err = p.only[worker].seek(span.From)
 		}
 		var lists [2]changeList
-		for found := true; err == nil; err = t.flushIfFull() {
+		for ; err == nil; err = t.flushIfFull() {
+			var found bool
 			if t.key, found, err = p.nextKey(worker, span); err != nil || !found {
 				return err
 			}
