@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/starload/starload/reader/internal/scan"
 	"github.com/starload/starload/table"
 )
 
@@ -33,10 +34,10 @@ func (r *rule) kernel(f form) kernel {
 	}
 	switch r.Type.Kind {
 	case table.Int:
-		return exactKernel{precision: table.NarrowPrecision}.run
+		return newExactKernel(table.NarrowPrecision, 0, 0).run
 	case table.Decimal:
 		if r.Type.Scale <= 8 {
-			return exactKernel{min(r.Type.Precision, table.NarrowPrecision), r.Type.Scale, r.point(f)}.run
+			return newExactKernel(min(r.Type.Precision, table.NarrowPrecision), r.Type.Scale, r.point(f)).run
 		}
 	case table.Float:
 		return floatKernel{r.point(f)}.run
@@ -81,14 +82,6 @@ func digitsAt(p unsafe.Pointer, i, n int) uint64 {
 
 // overNine is not 0 if a byte of w is no digit value.
 func overNine(w uint64) uint64 { return (w + 0x7676767676767676 | w) & 0x8080808080808080 }
-
-// pairs turns eight digit values into four numbers below 100, 16 bits apart.
-func pairs(w uint64) uint64 { return (w * 2561 >> 8) & 0x00ff00ff00ff00ff }
-
-// number turns eight digit values into one.
-func number(w uint64) uint64 {
-	return ((pairs(w) * 6553601 >> 16) & 0x0000ffff0000ffff) * 42949672960001 >> 32
-}
 
 // textKernel copies text that needs no trimming.
 type textKernel struct {
@@ -152,6 +145,11 @@ func (k *textKernel) copyShort(c *cells, row int, offsets []int32, out []byte) i
 type exactKernel struct {
 	precision, scale int
 	point            byte
+	short            *scan.NumberShape
+}
+
+func newExactKernel(precision, scale int, point byte) exactKernel {
+	return exactKernel{precision, scale, point, scan.NewNumberShape(precision, scale, point)}
 }
 
 func (k exactKernel) run(c *cells, v *table.Vector, row, rows int) int {
@@ -162,7 +160,7 @@ func (k exactKernel) run(c *cells, v *table.Vector, row, rows int) int {
 	first := row
 	for retry := row; row < rows; row++ {
 		if row >= retry {
-			if row += k.readShort(c, row, out[row:]); row == rows {
+			if row += scan.Numbers(scan.Column{Text: c.data, Ends: c.ends[row*c.stride:], Stride: c.stride, Cut: c.cut}, k.short, out[row:]); row == rows {
 				break
 			}
 			retry = row + 32 // one cell that is not short is seldom alone
@@ -179,14 +177,14 @@ func (k exactKernel) run(c *cells, v *table.Vector, row, rows int) int {
 		var x, wrong uint64
 		if n <= 8 {
 			w := digitsAt(p, 0, n)
-			x, wrong = number(w), overNine(w)
+			x, wrong = scan.Digits(w), overNine(w)
 		} else {
 			high, low := digitsAt(p, 0, n-8), digitsAt(p, n-8, 8)
-			x, wrong = number(high)*1e8+number(low), overNine(high)|overNine(low)
+			x, wrong = scan.Digits(high)*1e8+scan.Digits(low), overNine(high)|overNine(low)
 		}
 		if scale > 0 {
 			w := digitsAt(p, n+1, scale)
-			x, wrong = x*unit+number(w), wrong|overNine(w)|uint64(byteAt(p, n)^point)
+			x, wrong = x*unit+scan.Digits(w), wrong|overNine(w)|uint64(byteAt(p, n)^point)
 		}
 		if wrong != 0 || x == 0 && sign != 0 {
 			break
@@ -201,38 +199,6 @@ func (k exactKernel) run(c *cells, v *table.Vector, row, rows int) int {
 		v.Ints = out[:0]
 	}
 	return row
-}
-
-// readShort goes on while cells have no sign and at most eight bytes, and returns how many it
-// read. With so little to keep track of, its variables stay in registers.
-func (k exactKernel) readShort(c *cells, row int, out []int64) int {
-	// A cell is loaded to the top of a word. The point is checked, and the digits before it move up.
-	var pointMask, point, wholeMask uint64
-	tail := 0
-	if k.scale > 0 {
-		if tail = k.scale + 1; tail >= 8 {
-			return 0
-		}
-		at := 8 * (8 - tail)
-		pointMask, point, wholeMask = 0xff<<at, uint64(k.point^'0')<<at, 1<<at-1
-	}
-	most := uint(min(k.precision-k.scale, 8-tail))
-	data, ends, step := unsafe.Pointer(unsafe.SliceData(c.data)), unsafe.Pointer(unsafe.SliceData(c.ends)), 4*c.stride
-	cut := c.cut
-	for i, at := 0, row*step; i < len(out); i, at = i+1, at+step {
-		bounds := (*[2]uint32)(unsafe.Add(ends, at))
-		start := bounds[0] + 1
-		n := int(bounds[1] - cut - start)
-		first := wordAt(data, int(start)) ^ asciiZeros
-		w := first<<(uint(64-8*n)&63) ^ point
-		more := uint(n - tail - 1) // digits before the point, after the first
-		// The last test is for a leading zero.
-		if more >= most || overNine(w)|w&pointMask != 0 || uint(uint8(first))<<3 < more {
-			return i
-		}
-		out[i] = int64(number(w + w&wholeMask*0xff))
-	}
-	return len(out)
 }
 
 // floatKernel reads up to 15 digits, which one exact division turns into the nearest float.

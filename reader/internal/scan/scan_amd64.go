@@ -4,6 +4,7 @@ package scan
 
 import (
 	"unicode/utf8"
+	"unsafe"
 
 	"golang.org/x/sys/cpu"
 )
@@ -73,3 +74,13 @@ func fieldsAVX2(text []byte, marks *Marks, ends *uint32, rare *uint64, s *Summar
 
 //go:noescape
 func validAVX2(text []byte, tables *[3][16]byte) bool
+
+//go:noescape
+func numbersAVX2(text *byte, ends *uint32, stride int, cut uint64, s *NumberShape, out []int64) int
+
+func manyNumbers(c Column, s *NumberShape, out []int64) int {
+	if !hasAVX2 {
+		return 0
+	}
+	return numbersAVX2(unsafe.SliceData(c.Text), unsafe.SliceData(c.Ends), c.Stride, uint64(c.Cut), s, out)
+}

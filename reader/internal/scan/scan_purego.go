@@ -10,3 +10,5 @@ func fields(text []byte, marks Marks, ends []uint32, rare []uint64, s *Summary) 
 
 // ValidUTF8 is utf8.Valid.
 func ValidUTF8(text []byte) bool { return utf8.Valid(text) }
+
+func manyNumbers(Column, *NumberShape, []int64) int { return 0 }
