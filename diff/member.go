@@ -121,16 +121,7 @@ func (m *Member) Apply(c *Change, arena *table.Arena) {
 
 // overlay returns the new row with the old one's cells in place of Unknown ones.
 func overlay(old, next table.Row, arena *table.Arena) table.Row {
-	row := make(table.Row, 0, 512)
-	for len(old) > 0 {
-		var kept, cell table.Cell
-		kept, old = old.Next()
-		if cell, next = next.Next(); cell.IsUnknown() {
-			cell = kept
-		}
-		row = append(row, cell...)
-	}
-	return arena.Keep(row)
+	return arena.Keep(make(table.Row, 0, 512).AppendFilled(next, table.Unknown, old))
 }
 
 // mix returns the row with the given columns, which ascend, taken from another.

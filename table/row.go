@@ -113,6 +113,19 @@ func (r Row) Split(dst []Cell) []Cell {
 	return dst
 }
 
+// AppendFilled adds a row's cells, with those of another row in place of each that is the given marker.
+func (r Row) AppendFilled(row Row, marker Cell, other Row) Row {
+	for len(row) > 0 {
+		var cell, offered Cell
+		cell, row = row.Next()
+		if offered, other = other.Next(); cell[0] == marker[0] {
+			cell = offered
+		}
+		r = append(r, cell...)
+	}
+	return r
+}
+
 // AppendInt adds a cell that holds an int64.
 func (r Row) AppendInt(x int64) Row {
 	u, size := zigzag(x)

@@ -136,7 +136,7 @@ func (m *logMerge) take(e *logEntry) (err error) {
 	case m.agree(&logged.revision, m.rev):
 		m.task.tally.revisions--
 		// Logged again if the columns have changed, so that the sieve knows it next time.
-		completed := m.task.arena.Keep(complete(logged.Row, m.rev.Row))
+		completed := m.task.arena.Keep(table.Row(nil).AppendFilled(logged.Row, table.Absent, m.rev.Row))
 		logged.write = logged.position != m.rules.Epoch || !bytes.Equal(completed, logged.Row)
 		logged.revision, logged.Row = *m.rev, completed
 	case m.in.Duplicates == "last":
@@ -146,19 +146,6 @@ func (m *logMerge) take(e *logEntry) (err error) {
 	}
 	m.more, err = m.next(m.rev)
 	return err
-}
-
-// complete returns a row with its Absent cells taken from another.
-func complete(row, other table.Row) (completed table.Row) {
-	for len(row) > 0 {
-		var cell, offered table.Cell
-		cell, row = row.Next()
-		if offered, other = other.Next(); cell.IsAbsent() {
-			cell = offered
-		}
-		completed = append(completed, cell...)
-	}
-	return completed
 }
 
 // adoptVersions makes entries of a history that was adopted, or loaded without a log.

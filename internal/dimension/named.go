@@ -15,7 +15,9 @@ import (
 // keyFilter is a Bloom filter of sort keys, with all of a key's bits in one word.
 type keyFilter []uint64
 
-func newKeyFilter(keys int64) keyFilter { return make(keyFilter, keys/3+1) }
+func newKeyFilter(keys, mostBytes int64) keyFilter {
+	return make(keyFilter, min(keys/3, mostBytes/8)+1)
+}
 
 func (f keyFilter) place(key []byte) (word *uint64, mask uint64) {
 	hash := xxh3.Hash(key)
@@ -39,7 +41,7 @@ func (l *load) gatherNamed() error {
 	if err != nil {
 		return err
 	}
-	named := newKeyFilter(stage.RowsIn(l.in.Only))
+	named := newKeyFilter(stage.RowsIn(l.in.Only), l.Files.Memory/8)
 	for _, segment := range segments {
 		if err := l.addNames(segment, named); err != nil {
 			return err

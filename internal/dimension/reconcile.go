@@ -107,7 +107,7 @@ func (r *reconciler) member(old, next *diff.Member) error {
 	if t.tally.outcome(lastOf(old), lastOf(next), r.effect); !r.Narrowed || len(t.key) == 0 {
 		return nil
 	}
-	head := diff.Head{Durable: next.Durable, Epoch: r.differ.Rules.Epoch}
+	head := diff.Head{Durable: diff.Unassigned, Epoch: r.differ.Rules.Epoch}
 	if len(next.Versions) > 0 {
 		head = r.differ.Rules.HeadOf(next)
 	}

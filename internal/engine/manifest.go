@@ -59,6 +59,8 @@ type step struct {
 	Faithful bool `json:"faithful,omitempty"`
 	Withdrew bool `json:"withdrew,omitempty"` // it removed versions
 	From     int  `json:"from,omitempty"`     // the step that a replay started after
+	// Widened says that a replay gave up narrowing. A rebuild must too, to give out the same keys.
+	Widened bool `json:"widened,omitempty"`
 }
 
 // detail is what it takes to write a step's batch again, and to start a replay after it.

@@ -53,7 +53,7 @@ func (t *timeline) narrow() error {
 	t.narrowings = map[string]*narrowing{}
 	for _, def := range t.job.Tables {
 		if before := t.before[def.Name]; before != nil && t.manifest.Tables[def.Name].InTarget != nil && isOnItsOwn(t.job, def) && len(t.former[def.Name]) == 0 {
-			n := &narrowing{session: t.session, def: def, altered: map[int64]bool{}, last: math.MinInt64, most: min(max(before.Live/2, 1000), t.Limits.Memory/16)}
+			n := &narrowing{session: t.session, def: def, altered: map[int64]bool{}, last: math.MinInt64, most: max(before.Live/2, 1000)}
 			known, err := n.review(t.from)
 			if err != nil {
 				return err
@@ -73,7 +73,8 @@ func (n *narrowing) review(from int) (known bool, err error) {
 	byRun := func(d *dropFile) bool { return d.Step <= len(steps) && steps[d.Step-1].Kind == kindLoad }
 	drops := filter(n.manifest.Drops, func(d *dropFile) bool { return d.Source == n.def.Flows[0].Source.Name && d.Step > from })
 	for _, d := range drops {
-		if !byRun(d) && d.Retired > d.Step {
+		// What a replay did with a drop is not on record, so that drop must still be as it was then.
+		if !byRun(d) && slices.ContainsFunc(drops, func(other *dropFile) bool { return other.Time == d.Time && max(other.Step, other.Retired) > d.Step }) {
 			return false, nil
 		}
 		n.altered[d.Time] = n.altered[d.Time] || !byRun(d) || d.Retired > 0

@@ -74,7 +74,7 @@ func (s *session) replay(without []string) error {
 	for _, file := range fresh {
 		at = max(at, file.Time)
 	}
-	return s.replayStep(s.job, at, fresh)
+	return s.replayStep(s.job, at, fresh, false)
 }
 
 func (s *session) needsPruned(at int64) error {
@@ -152,7 +152,7 @@ func (s *session) admit(arrivals map[string][]*arrival, step int) (fresh []*drop
 }
 
 // replayStep brings the tables to what the manifest's drops give under a job.
-func (s *session) replayStep(j *job.Job, at int64, fresh []*dropFile) error {
+func (s *session) replayStep(j *job.Job, at int64, fresh []*dropFile, widened bool) error {
 	s.startAttempt(kindReplay, at, fresh)
 	t, err := s.newTimeline(j, s.manifest.active())
 	if err != nil {
@@ -170,10 +170,14 @@ func (s *session) replayStep(j *job.Job, at int64, fresh []*dropFile) error {
 	}
 	defer b.close()
 	t.rejects, b.step.Faithful, b.step.From = b.rejects, true, t.from
-	if err = t.narrow(); err == nil {
+	if !widened {
+		err = t.narrow()
+	}
+	if err == nil {
 		err = t.load()
 	}
-	if errors.Is(err, errNeedsAllMembers) {
+	if b.step.Widened = widened; errors.Is(err, errNeedsAllMembers) {
+		b.step.Widened = true
 		if t, err = s.newTimeline(j, s.manifest.active()); err == nil {
 			defer t.work.Abandon()
 			t.rejects = b.rejects

@@ -139,7 +139,7 @@ func (s *session) repeatStep(old *manifest, number int) error {
 				d.Retired = number
 			}
 		}
-		return s.replayStep(j, st.Time, files)
+		return s.replayStep(j, st.Time, files, st.Widened)
 	}
 	for name, t := range old.Tables {
 		if a := t.Adoption; a != nil && a.Step == number {
