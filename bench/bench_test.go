@@ -42,7 +42,7 @@ func TestProgramsMustAgree(t *testing.T) {
 		"echo b > result":         "the results differ",
 		"echo a > result; exit 3": "exit status 3",
 	} {
-		b := &bench{ctx: context.Background(), dir: t.TempDir(), runs: 2, measured: map[string]measurement{}}
+		b := &bench{ctx: context.Background(), dir: t.TempDir(), runs: 2}
 		// Appending shows a folder that was not emptied between the runs.
 		_, err := b.compare(work{own: writing("own", "echo a >> result"), others: []entry{writing("other", command)}})
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {

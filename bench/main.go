@@ -22,7 +22,7 @@ import (
 //go:embed peers/*.py peers/*.sql
 var peerScripts embed.FS
 
-// bench is one invocation: its flags, and what it has prepared and measured so far.
+// bench is one invocation: its flags, and what it has prepared so far.
 type bench struct {
 	ctx                      context.Context
 	rows, runs, growth       int
@@ -30,14 +30,13 @@ type bench struct {
 	python, duckdb, starload string
 	peers                    []string
 	postgres                 *postgres
-	measured                 map[string]measurement
 }
 
 func main() {
 	log.SetFlags(log.Ltime)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	b := &bench{ctx: ctx, measured: map[string]measurement{}}
+	b := &bench{ctx: ctx}
 	flag.IntVar(&b.rows, "rows", 10_000_000, "members of the yardstick; the other workloads are in proportion")
 	flag.IntVar(&b.runs, "runs", 3, "runs to take the median of")
 	flag.IntVar(&b.growth, "growth", 10, "how many times larger the growth workload is")

@@ -19,7 +19,7 @@ import (
 
 // entry is one program doing one task.
 type entry struct {
-	name  string // entries of one name are measured once
+	name  string
 	peer  string // "" for starload
 	label string // for the column Other
 	data  data
@@ -47,31 +47,31 @@ type measurement struct {
 	digest     string
 }
 
-func (b *bench) measure(e entry, withDigest bool) (m measurement, err error) {
-	if m, done := b.measured[e.name]; done && (m.digest != "" || !withDigest) {
-		return m, nil
-	}
-	if e.dir == "" {
-		e.dir = b.scratch("work")
-	}
-	times := make([]float64, b.runs)
-	for i := range times {
-		run, err := b.runOnce(e)
-		if err != nil {
-			return m, fmt.Errorf("%s: %w", e.name, err)
+// measure runs the entries in turn, round after round, so that a machine whose speed drifts
+// favours none of them.
+func (b *bench) measure(entries []entry, withDigest func(entry) bool) ([]measurement, error) {
+	results, times := make([]measurement, len(entries)), make([][]float64, len(entries))
+	for round := 1; round <= b.runs; round++ {
+		for i, e := range entries {
+			if e.dir == "" {
+				e.dir = b.scratch("work")
+			}
+			run, err := b.runOnce(e)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", e.name, err)
+			}
+			log.Printf("%s: %s", e.name, run)
+			m := &results[i]
+			times[i], m.peakMemory = append(times[i], run.seconds), max(m.peakMemory, run.peakMemory)
+			slices.Sort(times[i])
+			if m.seconds = (times[i][(round-1)/2] + times[i][round/2]) / 2; round == b.runs && withDigest(e) {
+				if m.digest, err = e.digest(e.dir); err != nil {
+					return nil, fmt.Errorf("checking %s: %w", e.name, err)
+				}
+			}
 		}
-		log.Printf("%s: %s", e.name, run)
-		times[i], m.peakMemory = run.seconds, max(m.peakMemory, run.peakMemory)
 	}
-	slices.Sort(times)
-	m.seconds = (times[(b.runs-1)/2] + times[b.runs/2]) / 2
-	if withDigest {
-		if m.digest, err = e.digest(e.dir); err != nil {
-			return m, fmt.Errorf("checking %s: %w", e.name, err)
-		}
-	}
-	b.measured[e.name] = m
-	return m, nil
+	return results, nil
 }
 
 func (b *bench) runOnce(e entry) (m measurement, err error) {

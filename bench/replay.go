@@ -4,7 +4,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 )
 
 // longestReplay is the most nights that a replay is timed on: those after the second of a month.
@@ -37,9 +36,6 @@ func (b *bench) replay(name string, nights int, target float64) work {
 		return []string{b.starload, "replay", "--without", "2027-01-02"}, restore(loaded, dir, link)
 	}}
 	fromCSV := entry{name: own.name + " from CSV", label: "from CSV", data: d, digest: digest, prepare: func(dir string) ([]string, error) {
-		if err := os.RemoveAll(loaded); err != nil { // to spare the disk
-			return nil, err
-		}
 		return b.runCommand(), b.resume(d, dir, d.drops(3, nights+2)...)
 	}}
 	return work{name: name, title: fmt.Sprintf("Replay, %d of the nights from staging", nights), target: target, own: own, others: []entry{fromCSV}}

@@ -17,15 +17,13 @@ const tableHeader = "| Work | starload | DuckDB | Polars | Other | Ratio | Targe
 func (b *bench) compare(w work) (string, error) {
 	others := slices.DeleteFunc(slices.Clone(w.others), func(e entry) bool { return e.peer != "" && !slices.Contains(b.peers, e.peer) })
 	sameData := func(e entry) bool { return e.data.name == w.own.data.name }
-	own, err := b.measure(w.own, slices.ContainsFunc(others, sameData))
+	compared := slices.ContainsFunc(others, sameData)
+	results, err := b.measure(append([]entry{w.own}, others...), func(e entry) bool { return compared && sameData(e) })
 	if err != nil {
 		return "", err
 	}
-	results := make([]measurement, len(others))
+	own, results := results[0], results[1:]
 	for i, other := range others {
-		if results[i], err = b.measure(other, sameData(other)); err != nil {
-			return "", err
-		}
 		if sameData(other) && results[i].digest != own.digest {
 			return "", fmt.Errorf("the results differ:\n%s: %s\n%s: %s", w.own.name, own.digest, other.name, results[i].digest)
 		}
