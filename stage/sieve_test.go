@@ -10,6 +10,14 @@ import (
 
 func printOf(n int64) Fingerprint { return xxh3.Hash128(table.AppendIntKey(nil, n)) }
 
+func finishLayer(t *testing.T, w *IndexWriter, chunk *IndexChunk) *IndexLayer {
+	t.Helper()
+	must(t, w.Write(chunk))
+	layer, err := w.Finish()
+	must(t, err)
+	return layer
+}
+
 // The index holds 0 to 5999 in two layers, of which the second supersedes the multiples
 // of 5 in the first. A drop then has the even numbers up to 7998.
 func TestSieve(t *testing.T) {
@@ -26,10 +34,7 @@ func TestSieve(t *testing.T) {
 				w.Superseded.Add(n - first)
 			}
 		}
-		must(t, w.Write(&chunk))
-		layer, err := w.Finish()
-		must(t, err)
-		layers = append(layers, layer)
+		layers = append(layers, finishLayer(t, w, &chunk))
 	}
 	index, err := files.OpenIndex(layers)
 	must(t, err)
@@ -91,10 +96,7 @@ func TestASpareSieveForgetsWhatIsSuperseded(t *testing.T) {
 			chunk.Add(table.AppendIntKey(nil, key), nil, nil, printOf(value))
 			ordinals[value], count = count, count+1
 		}
-		must(t, w.Write(&chunk))
-		layer, err := w.Finish()
-		must(t, err)
-		layers = append(layers, layer)
+		layers = append(layers, finishLayer(t, w, &chunk))
 		index, err := files.OpenIndex(layers)
 		must(t, err)
 		sieve, err := index.NewSieve(t.Context(), stored, 1<<20, spare)

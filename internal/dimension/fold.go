@@ -149,7 +149,7 @@ func (f *folder) member(worker int) error {
 	f.task.key, f.known, f.protected, f.named, f.effect = f.key, false, false, false, effect{}
 	var first revision
 	found, err := f.next(&first)
-	if err != nil || !found && (!f.known && (!f.named || !f.in.Full) || f.protected || f.distrusted.Load() || f.rules.Deletes == diff.Ignore) {
+	if err != nil || !found && !f.mayDeleteAsAbsent() {
 		return err
 	}
 	if err := f.findHead(); err != nil || !found && (!f.known || f.prior.Count == 0 || !f.prior.Live()) {
@@ -186,6 +186,12 @@ func (f *folder) member(worker int) error {
 	}
 	f.finishMember(lastRevision)
 	return f.err
+}
+
+// mayDeleteAsAbsent reports whether a member without a row goes, if it is live.
+func (f *folder) mayDeleteAsAbsent() bool {
+	expected := f.known || f.named && f.in.Full
+	return expected && !f.protected && !f.distrusted.Load() && f.rules.Deletes != diff.Ignore
 }
 
 func (f *folder) findHead() error {

@@ -192,11 +192,6 @@ func (l *historyLayer) appendCells(row table.Row, n int) table.Row {
 	return row
 }
 
-// extend applies the changes of the key that the layers have reached to a member.
-func (h *history) extend(key []byte, m *diff.Member) error {
-	return h.eachChange(key, func(c *diff.Change) { m.Apply(c, h.arena) })
-}
-
 // get returns a member, which has no versions if it is not there. It is valid until the next call.
 func (h *history) get(key []byte) (*diff.Member, error) {
 	if err := h.seek(key); err != nil {
@@ -207,7 +202,7 @@ func (h *history) get(key []byte) (*diff.Member, error) {
 
 func (h *history) read(key []byte) (*diff.Member, error) {
 	h.member = diff.Member{Durable: diff.Unassigned, Versions: h.member.Versions[:0]}
-	return &h.member, h.extend(key, &h.member)
+	return &h.member, h.eachChange(key, func(c *diff.Change) { h.member.Apply(c, h.arena) })
 }
 
 // eachKey visits the keys of a span. The visit must consume the key's changes.
