@@ -41,19 +41,25 @@ func (f *Files) OpenSegments(segments []*Segment) ([]*OpenSegment, error) {
 func (s *OpenSegment) Noted() Range { return s.segment.Noted }
 
 // SegmentSpans divides all keys into spans, where it can at the row groups of the
-// largest segment, so that each of those is decoded once.
-func SegmentSpans(segments []*OpenSegment) []Span {
+// largest segment, so that each of those is decoded once. Few rows will be taken from the
+// sparse segments, so a span may hold several of their row groups.
+func SegmentSpans(segments []*OpenSegment, sparse ...*OpenSegment) []Span {
+	const sparseGroupsToOne = 8
 	if len(segments) == 0 {
 		return []Span{{}}
 	}
 	largest := slices.MaxFunc(segments, func(a, b *OpenSegment) int { return int(a.segment.Rows - b.segment.Rows) })
 	var boundaries []boundary
-	for _, s := range segments {
+	for i, s := range slices.Concat(segments, sparse) {
+		weight := int64(sparseGroupsToOne)
+		if i >= len(segments) {
+			weight = 1
+		}
 		for _, g := range s.groups {
-			boundaries = append(boundaries, boundary{key: g.First, weight: 1, preferred: s == largest})
+			boundaries = append(boundaries, boundary{key: g.First, weight: weight, preferred: s == largest})
 		}
 	}
-	return cut(boundaries, 1, int64(len(segments))+2)
+	return cut(boundaries, 1, int64(len(segments)+2*len(sparse)+2)*sparseGroupsToOne)
 }
 
 // SegmentCursor reads a segment forward, decoding only the row groups that it stops in.

@@ -90,9 +90,12 @@ func (g *RowGroup) encodeColumn(c *ParquetColumn, t parquet.Type, v *table.Vecto
 		}
 	}
 	meta.Statistics.NullCount = int64(rows - v.Len())
-	if how == &parquet.RLEDictionary {
+	switch {
+	case how == &parquet.RLEDictionary:
 		err = g.encodeDictionary(t, v, meta)
-	} else {
+	case how == &parquet.DeltaBinaryPacked && isConstant(v.Ints):
+		g.values = appendConstantPage(g.values[:0], v.Ints[0], v.Len())
+	default:
 		g.values, err = t.Encode(g.values[:0], g.valuesOf(t.Kind(), v), how)
 	}
 	if err != nil {

@@ -40,6 +40,7 @@ type Decoder struct {
 	how     encoding.Encoding
 	levels  []byte
 	scratch encoding.Values
+	same    int // how many of the vector's first values are known to be equal
 }
 
 // NewDecoder returns a decoder for one goroutine.
@@ -48,11 +49,17 @@ func NewDecoder(c ParquetColumn) *Decoder {
 	return &Decoder{kind: t, how: c.encoding(t), scratch: t.NewValues(nil, nil)}
 }
 
-// Decode replaces v's rows.
+// Decode replaces the rows of v, which must be the same vector each time, and not be written to between.
 func (d *Decoder) Decode(v *table.Vector, levels, values []byte, rows int) (err error) {
 	v.Reset()
+	if d.how == &parquet.DeltaBinaryPacked && d.kind.Kind() == parquet.Int64 && len(levels) == 0 {
+		if value, constant := constantOfPage(values); constant {
+			d.repeat(v, value, rows)
+			return nil
+		}
+	}
 	present := rows
-	if len(levels) > 0 {
+	if d.same = 0; len(levels) > 0 {
 		if d.levels, err = levelEncoding.DecodeLevels(d.levels, levels); err != nil {
 			return err
 		}
@@ -75,6 +82,16 @@ func (d *Decoder) Decode(v *table.Vector, levels, values []byte, rows int) (err 
 		spread(v, 0, present, d.levels[:rows])
 	}
 	return err
+}
+
+func (d *Decoder) repeat(v *table.Vector, value int64, rows int) {
+	if d.same > 0 && v.Ints[:1][0] != value {
+		d.same = 0
+	}
+	for v.Ints = v.Ints[:d.same]; d.same < rows; d.same++ {
+		v.Ints = append(v.Ints, value)
+	}
+	v.Ints = v.Ints[:rows]
 }
 
 func retype[To, From int32 | uint32](values []From) []To {

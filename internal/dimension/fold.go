@@ -18,14 +18,15 @@ import (
 // folder takes one worker's members from the sorter through the rules.
 type folder struct {
 	*load
-	task          *task
-	rows, headsIn *stage.Merger
-	logIn         [2]*stage.Merger // one for each pass
-	history       *history         // nil until it is needed
-	segments      func() ([]*stage.OpenSegment, error)
-	before        *formerKeys // in a replay
-	fold          diff.Fold
-	err           error // from a callback of the rules that cannot return one
+	task     *task
+	rows     *stage.Merger
+	headsIn  *stage.Finder
+	logIn    [2]*stage.Merger // one for each pass
+	history  *history         // nil until it is needed
+	segments func() ([]*stage.OpenSegment, error)
+	before   *formerKeys // in a replay
+	fold     diff.Fold
+	err      error // from a callback of the rules that cannot return one
 
 	// The member at hand.
 	key, rank, priorBytes   []byte
@@ -55,7 +56,7 @@ func (l *load) fold(runs stage.Runs) (_ *output, err error) {
 	folders := make([]*folder, l.Files.Threads)
 	for i := range folders {
 		t := &out.tasks[i]
-		f := &folder{load: l, task: t, segments: segments, rows: runs.NewMerger(), headsIn: l.heads.Runs.NewMerger()}
+		f := &folder{load: l, task: t, segments: segments, rows: runs.NewMerger(), headsIn: l.heads.NewFinder()}
 		f.logIn = [2]*stage.Merger{l.log.Runs.NewMerger(), l.log.Runs.NewMerger()}
 		defer func() { f.history.close() }()
 		if l.Before != nil {
@@ -198,10 +199,9 @@ func (f *folder) findHead() error {
 	if f.known || f.heads.Count == 0 {
 		return nil
 	}
-	found, err := f.headsIn.Find(f.key)
-	for ; found && err == nil; found = f.headsIn.At(f.key) { // the newest layer comes last
-		f.takeHead(f.headsIn.Value, f.heads.Ordinal(f.headsIn))
-		err = f.headsIn.Next()
+	head, ordinal, err := f.headsIn.Newest(f.key)
+	if head != nil {
+		f.takeHead(head, ordinal)
 	}
 	return err
 }

@@ -109,6 +109,7 @@ type intake struct {
 	key, rank, value []byte
 	normal           table.Row
 	keys             table.Vector
+	named            []bool
 	accepted         int64
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/starload/starload/diff"
 	"github.com/starload/starload/internal/parallel"
 	"github.com/starload/starload/stage"
+	"github.com/starload/starload/table"
 )
 
 // keyFilter is a Bloom filter of sort keys, with all of a key's bits in one word.
@@ -30,9 +31,19 @@ func (f keyFilter) add(key []byte) {
 	atomic.OrUint64(word, mask)
 }
 
-func (f keyFilter) mayHold(key []byte) bool {
-	word, mask := f.place(key)
-	return *word&mask == mask
+// mayHold answers for each of some keys. It tests a tile at a time, so that the cache misses overlap.
+func (f keyFilter) mayHold(keys *table.Vector, answers []bool) {
+	var words [table.Tile]*uint64
+	var masks [table.Tile]uint64
+	for start := 0; start < len(answers); start += table.Tile {
+		tile := answers[start:min(start+table.Tile, len(answers))]
+		for i := range tile {
+			words[i], masks[i] = f.place(keys.At(start + i))
+		}
+		for i := range tile {
+			tile[i] = *words[i]&masks[i] == masks[i]
+		}
+	}
 }
 
 // gatherNamed puts in the sorter the members of Input.Only, and the rows that may be theirs.
@@ -51,9 +62,11 @@ func (l *load) gatherNamed() error {
 		if rows.Rejected {
 			return l.protect(worker, rows)
 		}
-		keys := &l.intakes[worker].keys
-		l.rules.SortKeys(keys, rows.Columns[:l.rules.Count(diff.Key)], 0, len(rows.Index))
-		return l.addChosen(worker, rows, func(i int) bool { return named.mayHold(keys.At(i)) })
+		w := &l.intakes[worker]
+		l.rules.SortKeys(&w.keys, rows.Columns[:l.rules.Count(diff.Key)], 0, len(rows.Index))
+		w.named = table.Resize(w.named, len(rows.Index))
+		named.mayHold(&w.keys, w.named)
+		return l.addChosen(worker, rows, func(i int) bool { return w.named[i] })
 	})
 }
 

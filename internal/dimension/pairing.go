@@ -17,7 +17,15 @@ type pairing struct {
 	spans    []stage.Span
 	sides    [3][]*history // shared, old and new, each by worker
 	only     []*history    // name the keys to go through; nil for all
+	arenas   []memberArena // by worker
 	closeAll []func()
+}
+
+// memberArena holds the rows of the member at hand. Most members turn out the same, and
+// their rows would only fill the task's arena.
+type memberArena struct {
+	table.Arena
+	_ [64]byte // keeps workers off each other's cache lines
 }
 
 func pair(files *stage.Files, shape *Shape, old, next []*stage.Segment, names []string) (*pairing, error) {
@@ -25,32 +33,39 @@ func pair(files *stage.Files, shape *Shape, old, next []*stage.Segment, names []
 	for shared < min(len(old), len(next)) && old[shared].Catalog == next[shared].Catalog {
 		shared++
 	}
-	p := &pairing{out: newOutput(files, shape)}
-	var all []*stage.OpenSegment
+	p := &pairing{out: newOutput(files, shape), arenas: make([]memberArena, files.Threads)}
+	var opened [3][]*stage.OpenSegment
 	for side, segments := range [][]*stage.Segment{old[:shared], old[shared:], next[shared:]} {
-		opened, err := files.OpenSegments(segments)
-		if err != nil {
+		var err error
+		if opened[side], err = files.OpenSegments(segments); err != nil {
 			p.close()
 			return nil, err
 		}
-		histories, closeAll := p.out.histories(shape, opened, names)
-		p.sides[side], p.closeAll, all = histories, append(p.closeAll, closeAll), append(all, opened...)
+		p.sides[side] = p.histories(opened[side], names)
 	}
-	p.spans = stage.SegmentSpans(all)
+	p.spans = stage.SegmentSpans(append(opened[1], opened[2]...), opened[0]...)
 	return p, nil
+}
+
+func (p *pairing) histories(segments []*stage.OpenSegment, names []string) []*history {
+	list, closeAll := p.out.histories(p.out.shape, segments, names)
+	for i, h := range list {
+		h.arena = &p.arenas[i].Arena
+	}
+	p.closeAll = append(p.closeAll, closeAll)
+	return list
 }
 
 // restrict makes the pairing pass over the keys that some segments do not have.
 func (p *pairing) restrict(segments []*stage.Segment) error {
 	opened, err := p.out.files.OpenSegments(segments)
-	only, closeAll := p.out.histories(p.out.shape, opened, noColumns)
-	p.only, p.closeAll = only, append(p.closeAll, closeAll)
+	p.only = p.histories(opened, noColumns)
 	return err
 }
 
 // nextKey moves the old and the new side to the next key in a span that is to be compared.
 func (p *pairing) nextKey(worker int, span stage.Span) (key []byte, found bool, err error) {
-	olds, nexts, arena := p.sides[1][worker], p.sides[2][worker], &p.out.tasks[worker].arena
+	olds, nexts, arena := p.sides[1][worker], p.sides[2][worker], &p.arenas[worker]
 	if p.only == nil {
 		key, found = olds.peek()
 		if other, ok := nexts.peek(); ok && (!found || table.Less(other, key)) {
@@ -108,25 +123,27 @@ func (p *pairing) run(ctx context.Context, visit func(worker int, t *task, old, 
 			err = p.only[worker].seek(span.From)
 		}
 		var lists [2]changeList
-		for ; err == nil; err = t.flushIfFull() {
-			var found bool
-			if t.key, found, err = p.nextKey(worker, span); err != nil || !found {
+		for arena := &p.arenas[worker].Arena; err == nil; err = t.flushIfFull() {
+			arena.Reset()
+			key, found, err := p.nextKey(worker, span)
+			if err != nil || !found {
 				return err
 			}
-			if err := cmp.Or(lists[0].read(olds, t.key), lists[1].read(nexts, t.key)); err != nil {
+			if err := cmp.Or(lists[0].read(olds, key), lists[1].read(nexts, key)); err != nil {
 				return err
 			}
 			if lists[0].same(lists[1]) {
 				continue
 			}
-			old, err := shared.get(t.key)
+			t.key = t.arena.Keep(key)
+			old, err := shared.get(key)
 			if err != nil {
 				return err
 			}
 			next := &nexts.member
 			next.Durable, next.Known, next.Versions = old.Durable, old.Known, append(next.Versions[:0], old.Versions...)
-			lists[0].applyTo(old, &t.arena)
-			lists[1].applyTo(next, &t.arena)
+			lists[0].applyTo(old, arena)
+			lists[1].applyTo(next, arena)
 			if err := visit(worker, t, old, next); err != nil {
 				return err
 			}

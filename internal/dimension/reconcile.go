@@ -56,12 +56,12 @@ func (t Table) Reconcile(ctx context.Context, old *Snapshot, how Reconciling) (*
 		}
 	}
 	p.out.open(heads.Count, 0)
-	p.out.rekey = how.Rekey
+	p.out.rekey, p.out.bulks = how.Rekey, t.Bulks
 	workers := make([]reconciler, t.Files.Threads)
 	for i := range workers {
 		w := &workers[i]
-		w.Reconciling, w.task, w.heads, w.headsIn = how, &p.out.tasks[i], heads, heads.Runs.NewMerger()
-		w.differ = diff.Differ{Rules: &t.Shape.Rules, Now: t.Now, Arena: &w.task.arena, Emit: w.emit}
+		w.Reconciling, w.task, w.oldHeads = how, &p.out.tasks[i], heads.NewFinder()
+		w.differ = diff.Differ{Rules: &t.Shape.Rules, Now: t.Now, Arena: &p.arenas[i].Arena, Emit: w.emit}
 	}
 	if err := p.run(ctx, func(i int, _ *task, old, next *diff.Member) error { return workers[i].member(old, next) }); err != nil {
 		return nil, err
@@ -80,16 +80,16 @@ func (t Table) Reconcile(ctx context.Context, old *Snapshot, how Reconciling) (*
 // reconciler is one worker of a Reconcile.
 type reconciler struct {
 	Reconciling
-	task    *task
-	heads   *stage.Index // the old ones
-	headsIn *stage.Merger
-	differ  diff.Differ
-	effect  effect
-	existed bool
+	task     *task
+	oldHeads *stage.Finder
+	differ   diff.Differ
+	effect   effect
+	existed  bool
 }
 
 func (r *reconciler) emit(c *diff.Change) {
 	r.task.tally.note(c, r.existed, &r.effect)
+	c.Row = r.task.arena.Keep(c.Row)
 	r.task.emit(c)
 }
 
@@ -112,10 +112,9 @@ func (r *reconciler) member(old, next *diff.Member) error {
 		head = r.differ.Rules.HeadOf(next)
 	}
 	t.putHead(&head)
-	found, err := r.headsIn.Find(t.key)
-	for ; found && err == nil; found = r.headsIn.At(t.key) {
-		t.out.heads.Superseded.Add(r.heads.Ordinal(r.headsIn))
-		err = r.headsIn.Next()
+	found, ordinal, err := r.oldHeads.Newest(t.key)
+	if found != nil {
+		t.out.heads.Superseded.Add(ordinal)
 	}
 	return err
 }

@@ -94,9 +94,9 @@ func (s *Snapshot) Verify(ctx context.Context, files *stage.Files, nextKey int64
 	defer heads.Close()
 	ledger := newKeyLedger(files)
 	defer ledger.sorter.Close()
-	mergers := make([]*stage.Merger, files.Threads)
-	for i := range mergers {
-		mergers[i] = heads.Runs.NewMerger()
+	finders := make([]*stage.Finder, files.Threads)
+	for i := range finders {
+		finders[i] = heads.NewFinder()
 	}
 	var live, versions atomic.Int64
 	err = s.Shape.scanSpans(ctx, files, s.Segments(), allColumns, func(worker int, h *history, span stage.Span) error {
@@ -114,7 +114,7 @@ func (s *Snapshot) Verify(ctx context.Context, files *stage.Files, nextKey int64
 				if lastOf(m).Live() {
 					live.Add(1)
 				}
-				if agrees, err := s.headAgrees(mergers[worker], key, m, earlier); err != nil {
+				if agrees, err := s.headAgrees(finders[worker], key, m, earlier); err != nil {
 					return err
 				} else if !agrees {
 					problem = "is not in the index as it is in the history"
@@ -143,17 +143,17 @@ func (s *Snapshot) Verify(ctx context.Context, files *stage.Files, nextKey int64
 	return nil
 }
 
-func (s *Snapshot) headAgrees(heads *stage.Merger, key []byte, m *diff.Member, earlier int64) (bool, error) {
-	var stored diff.Head
-	found, err := heads.Find(key)
-	for ; found && err == nil; found = heads.At(key) {
-		stored.Read(heads.Value)
-		err = heads.Next()
+func (s *Snapshot) headAgrees(heads *stage.Finder, key []byte, m *diff.Member, earlier int64) (bool, error) {
+	encoded, _, err := heads.Newest(key)
+	if encoded == nil {
+		return false, err
 	}
+	var stored diff.Head
+	stored.Read(encoded)
 	want := s.Shape.Rules.HeadOf(m)
 	if want.Count += earlier; stored.Epoch != want.Epoch { // its hashes are of other columns
-		return stored.SK == want.SK && stored.Durable == want.Durable && stored.Count == want.Count && stored.To == want.To, err
+		return stored.SK == want.SK && stored.Durable == want.Durable && stored.Count == want.Count && stored.To == want.To, nil
 	}
 	want.Logged, want.LastRevision = stored.Logged, stored.LastRevision
-	return bytes.Equal(stored.Append(nil), want.Append(nil)), err
+	return bytes.Equal(stored.Append(nil), want.Append(nil)), nil
 }

@@ -289,9 +289,7 @@ func (b *batch) correctMembers(def *job.Table, t *timeline, whole bool) error {
 	} else {
 		c.counts, c.earlier, b.step.Withdrew = result.Counts, before.Segments(), b.step.Withdrew || result.Withdrawn > 0 && !def.Fact
 		if result.Counts != (dimension.Counts{}) { // otherwise nothing that the target shows has changed
-			if err := b.sendSegments(def.Name, result.Segment); err != nil {
-				return err
-			}
+			b.addSegment(def.Name, result.Segment)
 		}
 	}
 	if how.Narrowed { // it has the old heads, and a layer of corrections
@@ -309,6 +307,9 @@ func (b *batch) reconcile(def *job.Table, next, before *dimension.Snapshot, how 
 	t := dimension.Table{Snapshot: next, Files: b.files, Step: b.number, Now: b.step.Time, NextKey: new(int64)}
 	if def.Fact {
 		t.Now = int64(b.step.Batch)
+	}
+	if !how.KeysOnly {
+		t.Bulks = b.bulksOf(def.Name)
 	}
 	if next.Shape.Meta[dimension.SK] == "" {
 		return t.Reconcile(b.ctx, before, how)
