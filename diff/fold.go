@@ -105,6 +105,10 @@ func (f *Fold) Restart() error {
 	return nil
 }
 
+// Forget makes the revisions replace the history of a member that has one version. Unlike
+// Restart it reads nothing, so that version is rewritten even if it comes out the same.
+func (f *Fold) Forget() { f.member.Versions, f.partial = f.member.Versions[:0], false }
+
 // readPieces brings stored versions into view, up to one that starts at or after a time.
 func (f *Fold) readPieces(until int64) {
 	for f.nextPiece != nil && (len(f.old) == 0 || f.old[len(f.old)-1].From < until) {

@@ -64,10 +64,7 @@ func (f *Fold) Apply(rev Revision) error {
 }
 
 func (f *Fold) create(kind Kind, row table.Row, at int64) {
-	switch {
-	case !f.Rules.FirstAtChange:
-		at = min(at, f.Rules.First)
-	case f.restarted: // it may have begun as an inferred member
+	if at = f.Rules.FirstStart(at); f.Rules.FirstAtChange && f.restarted { // it may have begun as an inferred member
 		at, f.restarted = min(at, f.old[0].From), false
 	}
 	f.begin(at, f.firstRow(kind, row)).Inferred = kind == Infer

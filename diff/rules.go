@@ -134,6 +134,14 @@ func (r *Rules) Grain(at int64) int64 {
 	return days * table.MicrosPerDay
 }
 
+// FirstStart returns the start of the first version of a member that appears at the given time.
+func (r *Rules) FirstStart(at int64) int64 {
+	if r.FirstAtChange {
+		return r.Grain(at)
+	}
+	return min(r.Grain(at), r.First)
+}
+
 // Normalize appends text in the form in which the column compares it.
 func (c *Column) Normalize(dst, text []byte) []byte {
 	if c.IgnoreSpaces && bytes.IndexFunc(text, unicode.IsSpace) >= 0 {

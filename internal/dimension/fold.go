@@ -169,6 +169,9 @@ func (f *folder) member(worker int) error {
 	if err := f.fold.Start(f.key, prior); err != nil {
 		return err
 	}
+	if f.in.afresh {
+		f.fold.Forget()
+	}
 	if f.fold.Known = 0; !f.Shape.Fact && (!f.known || f.prior.Count == 0) {
 		f.fold.Known = f.Now
 	}
@@ -192,7 +195,7 @@ func (f *folder) member(worker int) error {
 // mayDeleteAsAbsent reports whether a member without a row goes, if it is live.
 func (f *folder) mayDeleteAsAbsent() bool {
 	expected := f.known || f.named && f.in.Full
-	return expected && !f.protected && !f.distrusted.Load() && f.rules.Deletes != diff.Ignore
+	return expected && (f.in.afresh || !f.protected && !f.distrusted.Load() && f.rules.Deletes != diff.Ignore)
 }
 
 func (f *folder) findHead() error {

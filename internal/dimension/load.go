@@ -48,6 +48,8 @@ type Input struct {
 
 	// Only, if not empty, names the members to load. The others are left as they are.
 	Only []*stage.Segment
+
+	afresh bool // the table holds only a guess at the outcome, which the rows replace
 }
 
 // Table is a snapshot with what is needed to change it.

@@ -29,7 +29,7 @@ func (l *load) gather() error {
 		}
 	}
 	l.sieve.Finish()
-	if !l.in.Full {
+	if !l.in.Full && !l.in.afresh {
 		return nil
 	}
 	return l.heads.Each(l.ctx, l.sieve.Unseen(), func(worker int, ordinal int64, key, head []byte) error {

@@ -110,9 +110,14 @@ func (n *narrowing) covers(at int64) bool {
 	return n != nil && n.applied
 }
 
+// needsChanges reports whether it must be told of every member that a night changes.
+func (n *narrowing) needsChanges(at int64) bool {
+	return n != nil && n.altered[at] && stage.RowsIn(n.affected) <= n.most
+}
+
 // note takes account of a night that was loaded for every member.
 func (n *narrowing) note(at int64, changes *stage.Segment) {
-	if n != nil && n.altered[at] && changes != nil {
+	if n.needsChanges(at) && changes != nil {
 		n.affected = append(n.affected, changes)
 	}
 }

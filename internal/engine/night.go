@@ -264,8 +264,11 @@ func (n *night) loadMembers(def *job.Table, f *feed, made *step) error {
 	if narrowing.covers(n.time) {
 		return narrowing.load(t, in, f.files)
 	}
-	live := t.Live
-	result, err := t.Load(n.ctx, in)
+	live, load := t.Live, t.Load
+	if n.repeatsFirstNight(t) && !narrowing.needsChanges(n.time) {
+		load = t.LoadFirst
+	}
+	result, err := load(n.ctx, in)
 	if err != nil {
 		return err
 	}
@@ -275,6 +278,15 @@ func (n *night) loadMembers(def *job.Table, f *feed, made *step) error {
 		n.note("%s: a rejected row's key could not be read, so this drop deletes nobody", def.Name)
 	}
 	return n.checkDeletes(def, f, result.Absent, live)
+}
+
+// repeatsFirstNight reports whether a replay is about to begin a table at the time that its history begins.
+func (n *night) repeatsFirstNight(t dimension.Table) bool {
+	if len(t.History)+len(t.Heads) > 0 || t.Before == nil || len(t.Before.History) == 0 {
+		return false
+	}
+	first := t.Before.History[0].From
+	return first > 0 && n.manifest.Steps[first-1].Time == n.time
 }
 
 func deletesTooMany(def *job.Table, deleted, live int64) bool {
