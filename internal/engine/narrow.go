@@ -13,54 +13,62 @@ import (
 // narrowing spares a replay the members of a dimension that it cannot affect. A drop that
 // did nothing to a member might as well not have been there, so only the members that a
 // withdrawn, replaced or late drop has changed can end up with another history.
+//
+// Where the others' stored history will not do, as its rules have changed or other tables
+// need it night by night, each night still needs only the members that its run changed besides.
 type narrowing struct {
 	*session
-	def      *job.Table
-	altered  map[int64]bool   // the times of those drops
-	last     int64            // the latest that is to be loaded, which takes every member to find out
-	affected []*stage.Segment // name those members
-	most     int64            // rows of those, for narrowing to pay
-	applied  bool             // the scratch table is right for those members alone
+	def         *job.Table
+	keepsOthers bool             // the other members' stored history will do
+	altered     map[int64]bool   // the times of those drops
+	last        int64            // the latest that is to be loaded, which takes every member to find out
+	affected    []*stage.Segment // name those members
+	most        int64            // rows of those, for narrowing to pay
+	applied     bool             // the scratch table is right for those members alone
 }
 
 // errNeedsAllMembers says that a narrowed night cannot tell whether it deletes too many.
 var errNeedsAllMembers = errors.New("the replay needs every member")
 
-// isOnItsOwn reports whether a dimension's members follow from their own rows alone, and no other table needs them.
-func isOnItsOwn(j *job.Job, def *job.Table) bool {
-	if def.Fact || def.Days != nil || def.Shape.Logged || len(optionalColumns(def)) > 0 {
-		return false
+// likeness returns how far the job files of the steps that the replay goes over agree with its own on a table.
+func (t *timeline) likeness(def *job.Table) (job.Likeness, error) {
+	if def.Fact || def.Shape.Logged || len(optionalColumns(def)) > 0 || len(t.former[def.Name]) > 0 {
+		return job.Unlike, nil
 	}
-	for _, other := range j.Tables {
-		for _, fl := range other.Flows {
-			if slices.ContainsFunc(fl.Steps, func(s job.Step) bool { return s.Lookup != nil && (other == def || s.Lookup.Dimension == def) }) {
-				return false
+	least, seen := t.job.Likeness(def.Name, t.job), map[string]bool{}
+	for _, st := range t.manifest.Steps[t.from:] {
+		if st.Kind == kindAdopt || st.Target != t.job.Target {
+			return job.Unlike, nil
+		}
+		if !seen[st.JobSum] {
+			then, err := t.jobOf(t.job, st, nil)
+			if err != nil {
+				return job.Unlike, err
 			}
+			least, seen[st.JobSum] = min(least, t.job.Likeness(def.Name, then)), true
 		}
 	}
-	return true
+	return least, nil
 }
 
-// narrow prepares to narrow the dimensions that allow it. The steps that the replay goes over
-// must have had its job file.
+// narrow prepares to narrow the dimensions that allow it.
 func (t *timeline) narrow() error {
-	steps, jobSum := t.manifest.Steps, sumOf(t.job.Recorded())
-	if slices.ContainsFunc(steps[t.from:], func(st *step) bool {
-		return st.Kind == kindAdopt || !st.Faithful || st.JobSum != jobSum || st.Target != t.job.Target
-	}) {
-		return nil
-	}
 	t.narrowings = map[string]*narrowing{}
 	for _, def := range t.job.Tables {
-		if before := t.before[def.Name]; before != nil && t.manifest.Tables[def.Name].InTarget != nil && isOnItsOwn(t.job, def) && len(t.former[def.Name]) == 0 {
-			n := &narrowing{session: t.session, def: def, altered: map[int64]bool{}, last: math.MinInt64, most: max(before.Live/2, 1000)}
-			known, err := n.review(t.from)
-			if err != nil {
-				return err
-			}
-			if known {
-				t.narrowings[def.Name] = n
-			}
+		likeness, err := t.likeness(def)
+		if err != nil {
+			return err
+		}
+		now := t.manifest.Tables[def.Name]
+		if likeness == job.Unlike || now == nil {
+			continue
+		}
+		n := &narrowing{session: t.session, def: def, altered: map[int64]bool{}, last: math.MinInt64, most: max(now.Snapshot.Live/2, 1000)}
+		n.keepsOthers = likeness == job.SameHistory && now.InTarget != nil
+		if known, err := n.review(t.from); err != nil {
+			return err
+		} else if known {
+			t.narrowings[def.Name] = n
 		}
 	}
 	return nil
@@ -90,21 +98,40 @@ func (n *narrowing) review(from int) (known bool, err error) {
 		if !byRun(d) || added[d.Step] {
 			continue
 		}
-		var made detail
-		if err := n.files.ReadJSON(steps[d.Step-1].Detail, &made); err != nil {
+		changes, err := n.changesOf(d.Step)
+		if err != nil {
 			return false, err
 		}
-		added[d.Step] = true
-		if i := slices.IndexFunc(made.Changes, func(c *change) bool { return c.After.Name == n.def.Name }); i >= 0 {
-			n.affected = append(n.affected, made.Changes[i].Segments...)
-		}
+		n.affected, added[d.Step] = append(n.affected, changes...), true
 	}
 	return true, nil
 }
 
+// changesOf returns what a step did to the table.
+func (n *narrowing) changesOf(step int) ([]*stage.Segment, error) {
+	var made detail
+	err := n.files.ReadJSON(n.manifest.Steps[step-1].Detail, &made)
+	if i := slices.IndexFunc(made.Changes, func(c *change) bool { return c.After.Name == n.def.Name }); i >= 0 {
+		return made.Changes[i].Segments, err
+	}
+	return nil, err
+}
+
+// changing names all the members that a drop can change, if they are known and few.
+func (n *narrowing) changing(files []*dropFile) (members []*stage.Segment, known bool, err error) {
+	if n == nil || n.altered[files[0].Time] || n.manifest.Steps[files[0].Step-1].Pruned {
+		return nil, false, nil
+	}
+	changes, err := n.changesOf(files[0].Step)
+	if members = slices.Concat(n.affected, changes); stage.RowsIn(members) > n.most {
+		return nil, false, err
+	}
+	return members, true, err
+}
+
 // covers reports whether a night needs only the affected members. A nil narrowing covers none.
 func (n *narrowing) covers(at int64) bool {
-	if n != nil && at > n.last && stage.RowsIn(n.affected) <= n.most {
+	if n != nil && n.keepsOthers && at > n.last && stage.RowsIn(n.affected) <= n.most {
 		n.applied = true
 	}
 	return n != nil && n.applied

@@ -264,9 +264,11 @@ func (n *night) loadMembers(def *job.Table, f *feed, made *step) error {
 	if narrowing.covers(n.time) {
 		return narrowing.load(t, in, f.files)
 	}
-	live, load := t.Live, t.Load
+	live, load, known := t.Live, t.Load, false
 	if n.repeatsFirstNight(t) && !narrowing.needsChanges(n.time) {
 		load = t.LoadFirst
+	} else if in.Only, known, err = narrowing.changing(f.files); err != nil || known && len(in.Only) == 0 {
+		return err
 	}
 	result, err := load(n.ctx, in)
 	if err != nil {

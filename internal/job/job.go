@@ -88,13 +88,17 @@ func Load(file string, set map[string]string) (*Job, error) {
 // Recorded returns the part of the job that decides what the tables hold. It has no
 // credentials, and no paths.
 func (j *Job) Recorded() []byte {
+	text, _ := json.Marshal(j.recorded()) // plain data
+	return text
+}
+
+func (j *Job) recorded() File {
 	recorded := File{Target: j.File.Target, Variables: j.File.Variables, Sources: slices.Clone(j.File.Sources), Dimensions: j.File.Dimensions, Facts: j.File.Facts}
 	for i := range recorded.Sources {
 		s := &recorded.Sources[i]
 		s.Files, s.Ready, s.Parts, s.After = "-", "", 0, nil
 	}
-	text, _ := json.Marshal(recorded) // plain data
-	return text
+	return recorded
 }
 
 // FromRecord compiles what Recorded returned.
