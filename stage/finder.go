@@ -1,6 +1,10 @@
 package stage
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/starload/starload/table"
+)
 
 // Finder looks up ascending keys in an index whose layers have at most one record for each.
 type Finder struct {
@@ -24,7 +28,7 @@ func (f *Finder) Newest(key []byte) (value []byte, ordinal int64, err error) {
 		if err := c.seek(key); err != nil {
 			return nil, 0, err
 		}
-		if c.record != nil && string(c.key()) == string(key) {
+		if c.record != nil && table.SameKey(c.key(), key) {
 			return c.record[c.valueAt:], f.index.firsts[layer] + c.ordinal, nil
 		}
 	}

@@ -143,7 +143,7 @@ func (m *Merger) Find(key []byte) (bool, error) {
 }
 
 // At reports whether the merger is on a record of the given key.
-func (m *Merger) At(key []byte) bool { return m.Valid && string(m.Key) == string(key) }
+func (m *Merger) At(key []byte) bool { return m.Valid && table.SameKey(m.Key, key) }
 
 // Next moves to the next record.
 func (m *Merger) Next() error {

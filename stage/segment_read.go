@@ -55,11 +55,13 @@ func SegmentSpans(segments []*OpenSegment, sparse ...*OpenSegment) []Span {
 		if i >= len(segments) {
 			weight = 1
 		}
-		for _, g := range s.groups {
-			boundaries = append(boundaries, boundary{key: g.First, weight: weight, preferred: s == largest})
+		for k, g := range s.groups {
+			// Workers that take turns would wait for each other if long and short spans alternated.
+			remainder := k > 0 && 2*g.Rows < s.groups[k-1].Rows
+			boundaries = append(boundaries, boundary{key: g.First, weight: weight, preferred: s == largest && !remainder})
 		}
 	}
-	return cut(boundaries, 1, int64(len(segments)+2*len(sparse)+2)*sparseGroupsToOne)
+	return cut(boundaries, 1, int64(2*len(segments)+2*len(sparse)+1)*sparseGroupsToOne)
 }
 
 // SegmentCursor reads a segment forward, decoding only the row groups that it stops in.
@@ -69,6 +71,8 @@ type SegmentCursor struct {
 	Row     int
 	Loads   int // how many times Columns has been filled
 
+	key      []byte // of the row
+	ended    bool
 	segment  *OpenSegment
 	decoders []*columnar.Decoder
 	group    int
@@ -89,27 +93,33 @@ func (s *OpenSegment) NewCursor(wanted func(name string) bool) *SegmentCursor {
 			c.Columns[i], c.decoders[i] = table.NewVector(f.Type), columnar.NewDecoder(column)
 		}
 	}
+	c.enter(0)
 	return c
+}
+
+// enter moves to the start of a row group.
+func (c *SegmentCursor) enter(group int) {
+	if c.group, c.Row, c.decoded, c.ended = group, 0, 0, group == len(c.segment.groups); !c.ended {
+		c.key = c.segment.groups[group].First
+	}
 }
 
 // Close frees the open file.
 func (c *SegmentCursor) Close() { c.window.reader.Close() }
 
 // Key returns the key of the row, without decoding anything. It is false at the end.
-func (c *SegmentCursor) Key() ([]byte, bool) {
-	switch {
-	case c.decoded > 0:
-		return c.Columns[0].At(c.Row), true
-	case c.group < len(c.segment.groups):
-		return c.segment.groups[c.group].First, true
-	}
-	return nil, false
-}
+func (c *SegmentCursor) Key() ([]byte, bool) { return c.key, !c.ended }
+
+// At reports whether the row has the given key.
+func (c *SegmentCursor) At(key []byte) bool { return !c.ended && table.SameKey(c.key, key) }
 
 // Next moves on from a loaded row.
 func (c *SegmentCursor) Next() {
-	if c.Row++; int64(c.Row) == c.segment.groups[c.group].Rows {
-		c.group, c.Row, c.decoded = c.group+1, 0, 0
+	if keys := c.Columns[0]; c.Row+1 < keys.Len() {
+		c.Row++
+		c.key = keys.At(c.Row)
+	} else {
+		c.enter(c.group + 1)
 	}
 }
 
@@ -119,7 +129,7 @@ func (c *SegmentCursor) Seek(key []byte) error {
 		return nil
 	}
 	if groups := c.segment.groups[c.group:]; table.Less(groups[0].Last, key) {
-		c.group, c.Row, c.decoded = c.group+sort.Search(len(groups), func(i int) bool { return !table.Less(groups[i].Last, key) }), 0, 0
+		c.enter(c.group + sort.Search(len(groups), func(i int) bool { return !table.Less(groups[i].Last, key) }))
 		return c.Seek(key)
 	}
 	if err := c.decode(1); err != nil {
@@ -135,7 +145,7 @@ func (c *SegmentCursor) Seek(key []byte) error {
 			c.Row += step
 		}
 	}
-	c.Row++
+	c.Next()
 	return nil
 }
 
@@ -190,6 +200,6 @@ func (s *OpenSegment) Groups() int { return len(s.groups) }
 
 // LoadGroup makes Columns hold a whole row group.
 func (c *SegmentCursor) LoadGroup(i int) error {
-	c.group, c.Row, c.decoded = i, 0, 0
+	c.enter(i)
 	return c.Load()
 }

@@ -3,6 +3,9 @@ package table
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
 )
 
 // A sort key is bytes that order as its values do. None is a prefix of another, so
@@ -28,8 +31,27 @@ func Less(a, b []byte) bool {
 	return string(a) < string(b)
 }
 
+// SameKey reports whether two sort keys are equal. It spares a call for those of one integer.
+func SameKey(a, b []byte) bool {
+	if len(a) == 8 && len(b) == 8 {
+		return [8]byte(a) == [8]byte(b)
+	}
+	return string(a) == string(b)
+}
+
+// HashKey returns a hash of a sort key.
+func HashKey(key []byte) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	if len(key) != 8 {
+		return xxh3.Hash(key)
+	}
+	high, low := bits.Mul64(binary.BigEndian.Uint64(key), odd)
+	high, low = bits.Mul64(high^low, odd)
+	return high ^ low
+}
+
 // orderFloat maps IEEE bits to an integer of the same order, and back.
-func orderFloat(bits int64) int64 { return bits ^ int64(uint64(bits>>63)>>1) }
+func orderFloat(x int64) int64 { return x ^ int64(uint64(x>>63)>>1) }
 
 // AppendKey appends the sort key of row i, which must not be NULL.
 func (v *Vector) AppendKey(dst []byte, i int) []byte {

@@ -58,7 +58,7 @@ func (l *formerLayer) read(key []byte) error {
 	if err := l.Seek(key); err != nil {
 		return err
 	}
-	for at, ok := l.Key(); ok && bytes.Equal(at, key); at, ok = l.Key() {
+	for l.At(key) {
 		if err := l.Load(); err != nil {
 			return err
 		}

@@ -47,9 +47,9 @@ func (t Table) canStartFrom(stored table.Schema) bool {
 // It removes those that are not one new version, or whose key has been withdrawn since.
 func (t Table) startFrom(ctx context.Context, segments []*stage.OpenSegment, from int64) error {
 	rules, out := &t.Shape.Rules, t.begin(0, 0)
-	firsts, closeFirsts := out.histories(t.Shape, segments[:1], allColumns)
+	firsts, closeFirsts := out.passingHistories(segments[:1], allColumns)
 	defer closeFirsts()
-	laters, closeLaters := out.histories(t.Shape, segments[1:], noColumns)
+	laters, closeLaters := out.passingHistories(segments[1:], noColumns)
 	defer closeLaters()
 	noPrevious := bytes.Repeat(table.Null, rules.Count(diff.Previous))
 	isNew := func(m *diff.Member) bool {
@@ -66,7 +66,7 @@ func (t Table) startFrom(ctx context.Context, segments []*stage.OpenSegment, fro
 			removed, err := later.has(key)
 			if removed || len(key) == 0 || !isNew(m) {
 				for i := range m.Versions {
-					task.emit(&diff.Change{Op: diff.Remove, Version: m.Versions[i], Durable: m.Durable})
+					task.emitPassing(&diff.Change{Op: diff.Remove, Version: m.Versions[i], Durable: m.Durable})
 				}
 			} else {
 				head := rules.HeadOf(m)
@@ -74,6 +74,7 @@ func (t Table) startFrom(ctx context.Context, segments []*stage.OpenSegment, fro
 				task.tally.live++
 				task.tally.versions++
 			}
+			task.passing.Reset()
 			return cmp.Or(err, task.flushIfFull())
 		})
 	})

@@ -75,6 +75,15 @@ func (o *output) histories(shape *Shape, segments []*stage.OpenSegment, names []
 	}
 }
 
+// passingHistories is histories, which read into the workers' passing arenas.
+func (o *output) passingHistories(segments []*stage.OpenSegment, names []string) (list []*history, closeAll func()) {
+	list, closeAll = o.histories(o.shape, segments, names)
+	for i, h := range list {
+		h.arena = &o.tasks[i].passing
+	}
+	return list, closeAll
+}
+
 // close does nothing for a nil history.
 func (h *history) close() {
 	if h == nil {
@@ -94,6 +103,12 @@ func (h *history) seek(key []byte) error {
 	return nil
 }
 
+// pass moves past a key, and decodes nothing but keys.
+func (h *history) pass(key []byte) error {
+	h.key = append(append(h.key[:0], key...), 0)
+	return h.seek(h.key)
+}
+
 // peek returns the next key that any layer has.
 func (h *history) peek() (least []byte, found bool) {
 	for i := range h.layers {
@@ -108,7 +123,7 @@ func (h *history) peek() (least []byte, found bool) {
 func (h *history) eachChange(key []byte, visit func(*diff.Change)) error {
 	for i := range h.layers {
 		layer := &h.layers[i]
-		for at, ok := layer.Key(); ok && bytes.Equal(at, key); at, ok = layer.Key() {
+		for layer.At(key) {
 			if err := layer.load(); err != nil {
 				return err
 			}

@@ -5,8 +5,6 @@ import (
 	"math/bits"
 	"sync/atomic"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/starload/starload/diff"
 	"github.com/starload/starload/internal/parallel"
 	"github.com/starload/starload/stage"
@@ -21,7 +19,7 @@ func newKeyFilter(keys, mostBytes int64) keyFilter {
 }
 
 func (f keyFilter) place(key []byte) (word *uint64, mask uint64) {
-	hash := xxh3.Hash(key)
+	hash := table.HashKey(key)
 	i, _ := bits.Mul64(hash, uint64(len(f)))
 	return &f[i], 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63) | 1<<(hash>>24&63)
 }

@@ -39,6 +39,8 @@ type task struct {
 	span  int
 	arena table.Arena
 	key   []byte // of the member at hand, in the arena
+	// passing is for work that keeps few of the rows that it reads. That work resets it.
+	passing table.Arena
 
 	changes         []keyedChange
 	heads           []pendingHead
@@ -131,6 +133,12 @@ func (t *task) emit(c *diff.Change) {
 	kept.Set(c)
 }
 
+// emitPassing is emit for a change whose row is not in the arena.
+func (t *task) emitPassing(c *diff.Change) {
+	c.Row = t.arena.Keep(c.Row)
+	t.emit(c)
+}
+
 // insertAll emits a whole member.
 func (t *task) insertAll(key []byte, m *diff.Member) error {
 	t.key = t.arena.Keep(key)
@@ -151,9 +159,18 @@ func (t *task) putHead(head *diff.Head) {
 	if head.Count > 0 && head.Live() {
 		print = t.out.shape.Rules.Fingerprint(head.Row, (*table.Row)(&t.encoded))
 	}
+	if t.fresh == 0 { // so no key is provisional yet
+		t.encodeHead(t.key, head, print)
+		return
+	}
 	t.heads = table.Resize(t.heads, len(t.heads)+1)
 	kept := &t.heads[len(t.heads)-1]
 	kept.key, kept.head, kept.print = t.key, *head, print
+}
+
+func (t *task) encodeHead(key []byte, head *diff.Head, print stage.Fingerprint) {
+	t.encoded = head.Append(t.encoded[:0])
+	t.headsOut.Add(key, nil, t.encoded, print)
 }
 
 func (t *task) mostChanges() int { return max(4, int(t.out.files.SpanSize()/48)) }
@@ -178,10 +195,13 @@ func (t *task) flush(last bool) error {
 	if err := context.Cause(t.ctx); err != nil {
 		return err
 	}
-	if err := o.keyTurns.Wait(t.span); err != nil {
-		return err
+	if last || t.fresh > 0 {
+		if err := o.keyTurns.Wait(t.span); err != nil {
+			return err
+		}
+		t.firstKey = o.nextKey
 	}
-	if t.firstKey = o.nextKey; last {
+	if last {
 		o.nextKey += t.fresh
 		o.keyTurns.Pass(t.span)
 	}
@@ -220,8 +240,7 @@ func (t *task) encode() error {
 	for i := range t.heads {
 		p := &t.heads[i]
 		p.head.SK, p.head.Previous, p.head.Durable = resolve(p.head.SK, t.firstKey), resolve(p.head.Previous, t.firstKey), resolve(p.head.Durable, t.firstKey)
-		t.encoded = p.head.Append(t.encoded[:0])
-		t.headsOut.Add(p.key, nil, t.encoded, p.print)
+		t.encodeHead(p.key, &p.head, p.print)
 	}
 	t.changes, t.heads = t.changes[:0], t.heads[:0]
 	if t.rekey != nil {

@@ -17,15 +17,7 @@ type pairing struct {
 	spans    []stage.Span
 	sides    [3][]*history // shared, old and new, each by worker
 	only     []*history    // name the keys to go through; nil for all
-	arenas   []memberArena // by worker
 	closeAll []func()
-}
-
-// memberArena holds the rows of the member at hand. Most members turn out the same, and
-// their rows would only fill the task's arena.
-type memberArena struct {
-	table.Arena
-	_ [64]byte // keeps workers off each other's cache lines
 }
 
 func pair(files *stage.Files, shape *Shape, old, next []*stage.Segment, names []string) (*pairing, error) {
@@ -33,7 +25,7 @@ func pair(files *stage.Files, shape *Shape, old, next []*stage.Segment, names []
 	for shared < min(len(old), len(next)) && old[shared].Catalog == next[shared].Catalog {
 		shared++
 	}
-	p := &pairing{out: newOutput(files, shape), arenas: make([]memberArena, files.Threads)}
+	p := &pairing{out: newOutput(files, shape)}
 	var opened [3][]*stage.OpenSegment
 	for side, segments := range [][]*stage.Segment{old[:shared], old[shared:], next[shared:]} {
 		var err error
@@ -48,10 +40,7 @@ func pair(files *stage.Files, shape *Shape, old, next []*stage.Segment, names []
 }
 
 func (p *pairing) histories(segments []*stage.OpenSegment, names []string) []*history {
-	list, closeAll := p.out.histories(p.out.shape, segments, names)
-	for i, h := range list {
-		h.arena = &p.arenas[i].Arena
-	}
+	list, closeAll := p.out.passingHistories(segments, names)
 	p.closeAll = append(p.closeAll, closeAll)
 	return list
 }
@@ -65,7 +54,7 @@ func (p *pairing) restrict(segments []*stage.Segment) error {
 
 // nextKey moves the old and the new side to the next key in a span that is to be compared.
 func (p *pairing) nextKey(worker int, span stage.Span) (key []byte, found bool, err error) {
-	olds, nexts, arena := p.sides[1][worker], p.sides[2][worker], &p.arenas[worker]
+	olds, nexts, arena := p.sides[1][worker], p.sides[2][worker], &p.out.tasks[worker].passing
 	if p.only == nil {
 		key, found = olds.peek()
 		if other, ok := nexts.peek(); ok && (!found || table.Less(other, key)) {
@@ -77,7 +66,7 @@ func (p *pairing) nextKey(worker int, span stage.Span) (key []byte, found bool, 
 		return nil, false, nil
 	}
 	key = arena.Keep(key)
-	return key, true, cmp.Or(p.only[worker].eachChange(key, func(*diff.Change) {}), olds.seek(key), nexts.seek(key))
+	return key, true, cmp.Or(p.only[worker].pass(key), olds.seek(key), nexts.seek(key))
 }
 
 func (p *pairing) close() {
@@ -123,7 +112,7 @@ func (p *pairing) run(ctx context.Context, visit func(worker int, t *task, old, 
 			err = p.only[worker].seek(span.From)
 		}
 		var lists [2]changeList
-		for arena := &p.arenas[worker].Arena; err == nil; err = t.flushIfFull() {
+		for arena := &t.passing; err == nil; err = t.flushIfFull() {
 			arena.Reset()
 			key, found, err := p.nextKey(worker, span)
 			if err != nil || !found {

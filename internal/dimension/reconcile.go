@@ -61,7 +61,7 @@ func (t Table) Reconcile(ctx context.Context, old *Snapshot, how Reconciling) (*
 	for i := range workers {
 		w := &workers[i]
 		w.Reconciling, w.task, w.oldHeads = how, &p.out.tasks[i], heads.NewFinder()
-		w.differ = diff.Differ{Rules: &t.Shape.Rules, Now: t.Now, Arena: &p.arenas[i].Arena, Emit: w.emit}
+		w.differ = diff.Differ{Rules: &t.Shape.Rules, Now: t.Now, Arena: &w.task.passing, Emit: w.emit}
 	}
 	if err := p.run(ctx, func(i int, _ *task, old, next *diff.Member) error { return workers[i].member(old, next) }); err != nil {
 		return nil, err
@@ -89,8 +89,7 @@ type reconciler struct {
 
 func (r *reconciler) emit(c *diff.Change) {
 	r.task.tally.note(c, r.existed, &r.effect)
-	c.Row = r.task.arena.Keep(c.Row)
-	r.task.emit(c)
+	r.task.emitPassing(c)
 }
 
 func (r *reconciler) member(old, next *diff.Member) error {
