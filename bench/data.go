@@ -42,6 +42,8 @@ func (d data) drop(night int) string {
 
 const ordersDrop = "drops/orders_2027-01-03.csv"
 
+func productsDrop(night int) string { return fmt.Sprintf("drops/products_2027-01-%02d.csv", night) }
+
 // description is the file workload.json, which tells the peers about the data.
 type description struct {
 	Columns []workload.Column `json:"columns"`

@@ -20,7 +20,7 @@ func (b *bench) resume(d data, dir string, drops ...string) error {
 	first := d.firstNight()
 	earlier := []string{first.drop(1)}
 	if d.isStar {
-		earlier = append(earlier, d.drop(2), "drops/products_2027-01-01.csv", "drops/products_2027-01-02.csv")
+		earlier = append(earlier, d.drop(2), productsDrop(1), productsDrop(2))
 	}
 	if err := once(b.loadedFolder(first), func(dir string) error { return b.load(first, dir, earlier, b.starload, "run") }); err != nil {
 		return err

@@ -47,7 +47,7 @@ func (b *bench) works() []work {
 	small := variant("small", workload.Options{Rows: 1000})
 	large := variant("growth", workload.Options{Rows: b.rows * b.growth})
 	fullNight := []entry{b.nextNight(yardstick).called("full night")}
-	return []work{
+	return append([]work{
 		nextNight("Yardstick, next night", 5, yardstick),
 		nextNight("Text keys", 4, variant("text", workload.Options{Key: "text"})),
 		nextNight("Text keys with a long shared prefix", 4, variant("prefix", workload.Options{Key: "prefix"})),
@@ -75,11 +75,8 @@ func (b *bench) works() []work {
 			own: b.inMemory(yardstick, "2"), others: []entry{b.inMemory(yardstick, "1").called("one thread")}},
 		{name: "feed", title: "Change feed of 10,000 rows", target: 5, own: b.nextNight(delivered("feed", workload.Feed)), others: fullNight},
 		{name: "archive", title: "Cumulative archive", target: 0.5, own: b.nextNight(delivered("archive", workload.Archive)), others: fullNight},
-		b.replay("replay", longestReplay, 1.5),
-		b.replay("replay-week", 7, 1.5),
-		b.replay("replay-night", 1, 1.5),
 		{name: "postgres", title: "`run --apply` to PostgreSQL", target: 2, own: b.applyToPostgres(yardstick), others: []entry{b.diffInPostgres(yardstick)}},
 		{name: "growth", title: "Growth in 256 MiB, by time per row", target: 1 / 1.3, size: float64(b.growth), maxMemory: smallMemory,
 			own: b.nextNight(large, "--memory", "256MiB"), others: []entry{b.nextNight(yardstick, "--memory", "256MiB").called("yardstick")}},
-	}
+	}, b.replays()...)
 }

@@ -53,10 +53,19 @@ def dimension(date: str) -> str:
     )
 
 
+def table(path: str) -> str:
+    """An export, less what a replay numbers or dates in another way than a fresh load."""
+    others = "'sk', 'durable_key', 'previous_sk', 'inserted_at', 'updated_at', 'batch_id'"
+    rows = f"SELECT COLUMNS(lambda name: name NOT IN ({others})) FROM '{path}'"
+    names = sorted(duckdb.sql(rows).columns)
+    return str(duckdb.sql(f"SELECT count(*), sum(hash({', '.join(names)})) FROM ({rows})").fetchone())
+
+
 TASKS: dict[str, Callable[[str], str]] = {
     "changes": changes,
     "dimension": dimension,
     "facts": lambda pattern: total(csv(pattern), FACT),
+    "table": table,
     "diff": lambda path: total(f"(SELECT DISTINCT id FROM {csv(path)})", {"id": "text"}),
     "export": lambda path: total(f"(SELECT row_number() OVER () line, * FROM {csv(path)})", VERSION | {"line": "int"}),
 }
