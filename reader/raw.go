@@ -120,13 +120,17 @@ type rawBlock struct {
 
 func (b rawBlock) extra(which int) *table.Vector { return b.vectors[2*len(b.part.Header)+which] }
 
-func (b rawBlock) cell(field, row int, arena *[]byte) cell {
-	usual, point := b.part.Forms[field], byte('.')
-	if usual == plain {
-		parser := b.part.Spec.numberParser()
-		point = parser.Point()
+// point returns the decimal mark of a column's usual spelling.
+func (b rawBlock) point(field int) byte {
+	if b.part.Forms[field] != plain {
+		return '.'
 	}
-	return cellOf(b.vectors[field], b.vectors[len(b.part.Header)+field], row, usual, point, arena)
+	parser := b.part.Spec.numberParser()
+	return parser.Point()
+}
+
+func (b rawBlock) cell(field, row int, arena *[]byte) cell {
+	return cellOf(b.vectors[field], b.vectors[len(b.part.Header)+field], row, b.part.Forms[field], b.point(field), arena)
 }
 
 // cells puts a row's cells into r.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/starload/starload/table"
@@ -19,10 +20,13 @@ type Restorer struct {
 	splitter  splitter // nil if the format's records cannot be split again
 	splitAll  bool     // the staged cells are in the wrong places
 
+	readAlike []bool // by column of the file, whether its staged values are those that it now gives
+
 	converter *converter
 	builder   gridBuilder
 	record    record
-	direct    Block
+	byColumn  grid
+	writers   []cellWriter // by column of the file
 }
 
 // NewRestorer fails as Read would if the part lacks a declared column.
@@ -54,9 +58,32 @@ func NewRestorer(staged *Part, spec *Spec) (*Restorer, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.splitter, r.converter = b.textSplitter(), newConverter(b)
-	r.direct = Block{Part: &part, Columns: make([]*table.Vector, len(part.Schema))}
+	then, err := bind(new(*staged))
+	if err != nil {
+		return nil, err
+	}
+	width := len(part.Header)
+	r.splitter, r.converter, r.readAlike = b.textSplitter(), newConverter(b), readAlike(then, b)
+	r.byColumn, r.writers = grid{columns: make([]cells, width), typed: make([]*table.Vector, width)}, make([]cellWriter, width)
 	return r, nil
+}
+
+// readAlike marks the columns of the file that are read by the rule that they were staged by, or not at all.
+func readAlike(then, now *binding) []bool {
+	rules := make([]rule, len(now.part.Header))
+	for _, r := range then.readings {
+		if r.staged && r.field < len(rules) {
+			rules[r.field] = *r.rule
+		}
+	}
+	alike := slices.Repeat([]bool{true}, len(rules))
+	for _, r := range now.readings[:len(now.part.Schema)] {
+		if r.field >= 0 {
+			rules[r.field].Name = r.Name
+			alike[r.field] = alike[r.field] && reflect.DeepEqual(&rules[r.field], r.rule)
+		}
+	}
+	return alike
 }
 
 func sameSpec(a, b *Spec) bool {
@@ -76,9 +103,17 @@ func (r *Restorer) Restore(seq int, raw []*table.Vector, rows int) (*Block, erro
 		slices.ContainsFunc(raw, func(v *table.Vector) bool { return v != nil && v.Len() != rows }) {
 		return nil, fmt.Errorf("%s: block %d of its raw staging does not have the expected columns and rows", r.staged.Name(), seq)
 	}
-	if r.unchanged && rows > 0 && stored.extra(rawFault) == nil && stored.extra(rawRejected) == nil {
-		return r.passThrough(seq, stored, rows), nil
+	gridOf := r.gridByRow
+	if rows > 0 && !r.splitAll && stored.extra(rawFault) == nil && (r.unchanged || stored.extra(rawRecord) == nil) {
+		gridOf = r.gridByColumn
 	}
+	g := gridOf(stored, rows)
+	g.text = stored.text
+	return r.converter.convert(g, seq), nil
+}
+
+// gridByRow splits the records whose text was kept, and spells the others' cells.
+func (r *Restorer) gridByRow(stored rawBlock, rows int) *grid {
 	r.builder.reset(r.Part().Forms)
 	for row := range rows {
 		r.record.reset()
@@ -95,35 +130,30 @@ func (r *Restorer) Restore(seq int, raw []*table.Vector, rows int) (*Block, erro
 		}
 		r.builder.add(&r.record, text, stored.extra(rawLine).Ints[row])
 	}
-	g := r.builder.finish(false)
-	g.text = stored.text
-	return r.converter.convert(g, seq), nil
+	return r.builder.finish(false)
 }
 
-func (r *Restorer) passThrough(seq int, stored rawBlock, rows int) *Block {
-	b := &r.direct
-	b.Seq, b.Rows, b.RawRows, b.Raw, b.Lines = seq, rows, rows, stored.vectors, stored.extra(rawLine).Ints
-	for i := range b.Columns {
-		reading, state := &r.converter.readings[i], &r.converter.columns[i]
-		switch {
-		case reading.staged && stored.vectors[reading.field] != nil:
-			b.Columns[i] = stored.vectors[reading.field]
-		case reading.field < 0 && reading.fallback == nil:
-			b.Columns[i] = nil
-		case reading.field >= 0 && !reading.staged: // a second reading of one column of the file
-			r.builder.writer.reset()
-			for row := range rows {
-				r.record.reset()
-				r.builder.writer.add(stored.cell(reading.field, row, &r.record.arena), reading.form)
-			}
-			cells := r.builder.writer.column(0, 1, reading.form)
-			r.converter.convertColumn(reading, state, &cells, rows)
-			b.Columns[i] = state.result
-		default: // all NULL, or all the default
-			r.converter.convertColumn(reading, state, &noCells, rows)
-			b.Columns[i] = state.result
+// gridByColumn spells only the columns that must be converted again.
+func (r *Restorer) gridByColumn(stored rawBlock, rows int) *grid {
+	g, width := &r.byColumn, len(r.staged.Header)
+	g.lines = stored.extra(rawLine).Ints
+	for field, usual := range []byte(r.Part().Forms) {
+		if g.typed[field], g.columns[field] = nil, noCells; field >= width {
+			continue
 		}
-		state.originals.finish(rows)
+		// A bad value has an original, and has to be found bad again.
+		values, originals := stored.vectors[field], stored.vectors[width+field]
+		if values != nil && r.readAlike[field] && (originals == nil || stored.extra(rawRejected) == nil) {
+			g.typed[field] = values
+		} else if values != nil || originals != nil {
+			w, point := &r.writers[field], stored.point(field)
+			w.reset()
+			for row := range rows {
+				r.record.arena = r.record.arena[:0]
+				w.add(cellOf(values, originals, row, r.staged.Forms[field], point, &r.record.arena), usual)
+			}
+			g.columns[field] = w.column(0, 1, usual)
+		}
 	}
-	return b
+	return g
 }

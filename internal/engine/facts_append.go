@@ -16,20 +16,20 @@ func (n *night) appendFacts(def *job.Table, due []*evaluation) error {
 	t := n.tables[def.Name]
 	var replaced []*unit
 	for _, e := range due {
-		rows, err := n.storeUnit(def, e)
+		made, err := n.storeUnit(def, e)
 		if err != nil {
 			return err
 		}
 		if e.isNew {
-			n.tallies[def.Name].Appended += rows.Rows
-		} else if same, err := n.sameRows(t.Columns, []*stage.Blocks{e.Rows}, []*stage.Blocks{rows}); err != nil {
+			n.tallies[def.Name].Appended += made.Rows.Rows
+		} else if same, err := n.sameRows(t.Columns, []*unit{e.unit}, []*unit{made}); err != nil {
 			return err
 		} else if same {
 			continue
 		} else {
 			replaced = append(replaced, new(*e.unit))
 		}
-		e.Rows, e.Written = rows, n.step
+		e.Rows, e.Sketch, e.Written = made.Rows, made.Sketch, n.step
 	}
 	if len(replaced) == 0 || n.batch == nil {
 		return nil
@@ -47,14 +47,15 @@ func batchIDs(units []*unit) (ids []int) {
 }
 
 // storeUnit keeps a unit's rows, and sends those of a new one to the target as they come.
-func (n *night) storeUnit(def *job.Table, e *evaluation) (*stage.Blocks, error) {
+// What it returns has only Rows and Sketch.
+func (n *night) storeUnit(def *job.Table, e *evaluation) (*unit, error) {
 	columns := n.tables[def.Name].Columns
 	var sink *factSink
 	if e.isNew && n.batch != nil {
 		sink = n.batch.changes[def.Name].facts
 		n.batch.changes[def.Name].Inserted = append(n.batch.changes[def.Name].Inserted, e.unit)
 	}
-	w, stored := n.files.NewBlockWriter("facts"), 0
+	w, stored, sketches := n.files.NewBlockWriter("facts"), 0, make([]sketch, n.Limits.Threads)
 	err := n.evaluate(e, columns, new(int), func(worker int, rows *dimension.Rows, turns *flow.Turns) error {
 		count := len(rows.Index)
 		if err := sink.encode(worker, rows.Columns, count, e.Batch); err != nil {
@@ -70,12 +71,18 @@ func (n *night) storeUnit(def *job.Table, e *evaluation) (*stage.Blocks, error) 
 		if err != nil || count == 0 {
 			return err
 		}
+		sketches[worker].add(sketchOf(rows.Columns[:len(def.Columns)]))
 		return w.Append(worker, seq, columns, rows.Columns, count)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return w.Finish()
+	made := &unit{Sketch: newSketch(def.Columns)}
+	for _, part := range sketches {
+		made.Sketch.add(part)
+	}
+	made.Rows, err = w.Finish()
+	return made, err
 }
 
 // scanUnit visits stored facts in the table's present columns.
@@ -87,22 +94,25 @@ func (s *session) scanUnit(rows *stage.Blocks, columns table.Schema, visit func(
 	})
 }
 
-// sameRows reports whether two sets of stored facts hold the same rows, in any order.
-func (s *session) sameRows(columns table.Schema, a, b []*stage.Blocks) (bool, error) {
-	var digests [2]digest
+// sameRows reports whether two lists of units hold the same rows, in any order.
+func (s *session) sameRows(columns table.Schema, a, b []*unit) (bool, error) {
 	var counts [2]int64
-	for side, list := range [][]*stage.Blocks{a, b} {
-		for _, rows := range list {
-			counts[side] += rows.Rows
+	for side, units := range [][]*unit{a, b} {
+		for _, u := range units {
+			counts[side] += u.Rows.Rows
 		}
 	}
-	if counts[0] != counts[1] || slices.Equal(a, b) {
+	if counts[0] != counts[1] || slices.EqualFunc(a, b, func(a, b *unit) bool { return a.Rows == b.Rows }) {
 		return counts[0] == counts[1], nil
 	}
-	for side, list := range [][]*stage.Blocks{a, b} {
+	if same, known := compareSketches(columns, a, b); known {
+		return same, nil
+	}
+	var digests [2]digest
+	for side, units := range [][]*unit{a, b} {
 		sums := make([]digest, s.Limits.Threads)
-		for _, rows := range list {
-			err := s.scanUnit(rows, columns, func(worker, _ int, vectors []*table.Vector, rows int, _ *parallel.Turns) error {
+		for _, u := range units {
+			err := s.scanUnit(u.Rows, columns, func(worker, _ int, vectors []*table.Vector, rows int, _ *parallel.Turns) error {
 				sums[worker].add(digestOf(vectors, rows))
 				return nil
 			})

@@ -131,7 +131,8 @@ type unit struct {
 	// Step is the one whose job file made the rows, and Written the one that last changed them.
 	Step    int           `json:"step"`
 	Written int           `json:"written"`
-	Rows    *stage.Blocks `json:"rows,omitempty"` // nil in a table with a key
+	Rows    *stage.Blocks `json:"rows,omitempty"`  // nil in a table with a key
+	Sketch  sketch        `json:"sketch,omitzero"` // of those rows
 	// Latest holds, by dimension, the latest time that a lookup asked about.
 	Latest map[string]int64 `json:"latest,omitempty"`
 }

@@ -237,15 +237,10 @@ func (b *batch) correct(def *job.Table, t *timeline) error {
 }
 
 func (b *batch) correctFacts(def *job.Table, old, next *tableState) error {
-	rowsOf := func(units []*unit, id int) (rows []*stage.Blocks) {
-		for _, u := range filter(units, func(u *unit) bool { return u.Batch == id }) {
-			rows = append(rows, u.Rows)
-		}
-		return rows
-	}
 	var differing []int
 	for _, id := range batchIDs(slices.Concat(old.Units, next.Units)) {
-		was, is := rowsOf(old.Units, id), rowsOf(next.Units, id)
+		ofBatch := func(u *unit) bool { return u.Batch == id }
+		was, is := filter(old.Units, ofBatch), filter(next.Units, ofBatch)
 		// A retired column is no reason to load facts again, which would empty it.
 		same, err := b.sameRows(def.Columns, was, is)
 		if err != nil {
@@ -255,10 +250,9 @@ func (b *batch) correctFacts(def *job.Table, old, next *tableState) error {
 			differing = append(differing, id)
 			continue
 		}
-		kept := filter(old.Units, func(u *unit) bool { return u.Batch == id })
-		for _, u := range filter(next.Units, func(u *unit) bool { return u.Batch == id }) {
-			if i := slices.IndexFunc(kept, func(k *unit) bool { return k.Time == u.Time && k.Source == u.Source }); i >= 0 && len(was) == len(is) {
-				u.Rows = kept[i].Rows
+		for _, u := range is {
+			if i := slices.IndexFunc(was, func(k *unit) bool { return k.Time == u.Time && k.Source == u.Source }); i >= 0 && len(was) == len(is) {
+				u.Rows, u.Sketch = was[i].Rows, was[i].Sketch
 			}
 		}
 	}

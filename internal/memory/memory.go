@@ -47,3 +47,8 @@ func Touch(addresses []unsafe.Pointer) {
 		atomic.LoadUint32((*uint32)(address))
 	}
 }
+
+// Bytes is the reverse of View.
+func Bytes[T any](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), uintptr(len(values))*unsafe.Sizeof(values[0]))
+}
