@@ -44,9 +44,9 @@ func (r *rule) kernel(f form) kernel {
 	case table.Bool:
 		return boolKernel
 	case table.Date:
-		return dateKernel
+		return withHeadStart(false, dateKernel)
 	case table.Timestamp:
-		return timestampKernel
+		return withHeadStart(true, timestampKernel)
 	}
 	return nil
 }
@@ -60,6 +60,10 @@ func (c *cells) span(row int) (unsafe.Pointer, int) {
 		return unsafe.Add(p, 1), n - 2
 	}
 	return p, n
+}
+
+func (c *cells) from(row int) scan.Column {
+	return scan.Column{Text: c.data, Ends: c.ends[row*c.stride:], Stride: c.stride, Cut: c.cut}
 }
 
 func (c *cells) text(row int) []byte {
@@ -160,7 +164,7 @@ func (k exactKernel) run(c *cells, v *table.Vector, row, rows int) int {
 	first := row
 	for retry := row; row < rows; row++ {
 		if row >= retry {
-			if row += scan.Numbers(scan.Column{Text: c.data, Ends: c.ends[row*c.stride:], Stride: c.stride, Cut: c.cut}, k.short, out[row:]); row == rows {
+			if row += scan.Numbers(c.from(row), k.short, out[row:]); row == rows {
 				break
 			}
 			retry = row + 32 // one cell that is not short is seldom alone

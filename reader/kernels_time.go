@@ -4,6 +4,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/starload/starload/reader/internal/scan"
 	"github.com/starload/starload/reader/value"
 	"github.com/starload/starload/table"
 )
@@ -52,6 +53,19 @@ func timeOfDay(w uint64) (micros int64, ok bool) {
 	two := w * 2561 >> 8
 	hour, minute, second := int64(uint8(two)), int64(uint8(two>>24)), int64(uint8(two>>48))
 	return (hour*3600 + minute*60 + second) * table.MicrosPerSecond, (23-hour)|(59-minute)|(59-second) >= 0
+}
+
+// withHeadStart makes a kernel that lets scan.Times take what it can, and a loop the rest.
+func withHeadStart(withClock bool, loop kernel) kernel {
+	const stretch = 32 // one cell that scan.Times leaves is seldom alone
+	return func(c *cells, v *table.Vector, row, rows int) int {
+		for stop := row; row == stop && row < rows; {
+			row += scan.Times(c.from(row), withClock, v.Ints[row:rows])
+			stop = min(row+stretch, rows)
+			row = loop(c, v, row, stop)
+		}
+		return row
+	}
 }
 
 func dateKernel(c *cells, v *table.Vector, row, rows int) int {

@@ -21,7 +21,7 @@ import (
 type Sieve struct {
 	index      *Index
 	live, seen Bits
-	seenBy     []Bits // by worker, as a shared set would bounce between their caches
+	seenBy     []sightings // by worker, as a shared set would bounce between their caches
 	mappedTable
 	spare *SpareSieve
 
@@ -54,7 +54,7 @@ func (x *Index) NewSieve(ctx context.Context, live, budget int64, spare *SpareSi
 	if err != nil {
 		return nil, err
 	}
-	s := &Sieve{index: x, spare: spare, live: NewBits(x.Count + 1), seenBy: make([]Bits, x.files.Threads)}
+	s := &Sieve{index: x, spare: spare, live: NewBits(x.Count + 1), seenBy: make([]sightings, x.files.Threads)}
 	loaded := spare.handOver(s, dead)
 	switch size := SieveSize(live); {
 	case loaded > 0:
@@ -138,16 +138,42 @@ func (s *Sieve) Probe(worker int, prints []Fingerprint, found []bool) {
 }
 
 func (s *Sieve) probe(t printTable, worker int, prints []Fingerprint, found []bool) {
-	if s.seenBy[worker] == nil {
-		s.seenBy[worker] = NewBits(s.index.Count + 1)
-	}
-	seen := s.seenBy[worker]
 	var ordinals [table.Tile]int64
 	t.find(prints, ordinals[:])
-	for i, ordinal := range ordinals[:len(prints)] { // a loop of its own, so that its misses overlap
+	for i, ordinal := range ordinals[:len(prints)] {
 		found[i] = ordinal >= 0
-		seen[max(ordinal, 0)>>6] |= uint64(is(ordinal >= 0)) << (ordinal & 63)
 	}
+	s.seenBy[worker].add(ordinals[:len(prints)], s.index.Count)
+}
+
+// sightings is a set of ordinals, of which the latest are only listed. The set is out of the
+// cache whenever it is needed, so many are best added at once.
+type sightings struct {
+	set    Bits
+	listed []uint32
+	_      [64]byte // keeps workers off each other's cache lines
+}
+
+// add takes -1 for the ordinal count, which no record has.
+func (s *sightings) add(ordinals []int64, count int64) {
+	if s.set == nil {
+		s.set, s.listed = NewBits(count+1), make([]uint32, 0, min(count/32, 1<<19)+table.Tile)
+	}
+	if len(s.listed)+len(ordinals) > cap(s.listed) {
+		s.settle()
+	}
+	at := len(s.listed)
+	s.listed = s.listed[:at+len(ordinals)]
+	for i, ordinal := range ordinals {
+		s.listed[at+i] = min(uint32(ordinal), uint32(count))
+	}
+}
+
+func (s *sightings) settle() {
+	for _, ordinal := range s.listed {
+		s.set[ordinal>>6] |= 1 << (ordinal & 63)
+	}
+	s.listed = s.listed[:0]
 }
 
 // blockShift splits a position into its block and its row there.
@@ -223,12 +249,14 @@ func (s *Sieve) Finish() {
 	s.spare.keep(s)
 	s.free()
 	s.seen = NewBits(s.index.Count + 1)
-	for worker, seen := range s.seenBy {
-		for i, word := range seen {
+	for worker := range s.seenBy {
+		s.seenBy[worker].settle()
+		for i, word := range s.seenBy[worker].set {
 			s.seen[i] |= word
 		}
-		s.seenBy[worker] = nil
 	}
+	s.seenBy = nil
+	s.seen[s.index.Count>>6] &^= 1 << (s.index.Count & 63)
 }
 
 // Close frees the sieve's memory and files.

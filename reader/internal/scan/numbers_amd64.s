@@ -1,5 +1,6 @@
 //go:build !purego
 
+#include "cells_amd64.h"
 #include "go_asm.h"
 #include "textflag.h"
 
@@ -7,11 +8,6 @@
 	MOVQ         value, AX \
 	VMOVQ        AX, x     \
 	VPBROADCASTQ x, y
-
-// START puts in AX where the cell starts that follows the position at an address.
-#define START(address) \
-	MOVL address, AX \
-	INCL AX
 
 // numbersAVX2 follows numbersGo for four cells at a time, and stops at four of which any does not fit.
 TEXT ·numbersAVX2(SB), NOSPLIT, $0-72
@@ -43,15 +39,8 @@ TEXT ·numbersAVX2(SB), NOSPLIT, $0-72
 
 four:
 	// Y0 is the lengths.
-	VMOVQ       (SI), X0
-	VPINSRQ     $1, (SI)(DX*1), X0, X0
-	VMOVQ       (SI)(DX*2), X1
-	VPINSRQ     $1, (SI)(R8*1), X1, X1
-	VINSERTI128 $1, X1, Y0, Y0
-	VPSLLQ      $32, Y0, Y1
-	VPSUBQ      Y1, Y0, Y0
-	VPSRLQ      $32, Y0, Y0
-	VPSUBQ      Y4, Y0, Y0
+	DISTANCES
+	VPSUBQ Y4, Y0, Y0
 
 	// Y1 is first, and Y2 is w.
 	START((SI))

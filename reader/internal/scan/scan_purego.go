@@ -12,3 +12,6 @@ func fields(text []byte, marks Marks, ends []uint32, rare []uint64, s *Summary) 
 func ValidUTF8(text []byte) bool { return utf8.Valid(text) }
 
 func manyNumbers(Column, *NumberShape, []int64) int { return 0 }
+
+// Times reads no cells without vector instructions.
+func Times(Column, bool, []int64) int { return 0 }
