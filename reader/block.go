@@ -61,6 +61,9 @@ type Block struct {
 	// be trusted, and NULL for the others. A ragged row has only its first field.
 	Salvage []*table.Vector
 
+	// Thinned says that it has only the rows that Options.Wanted named.
+	Thinned bool
+
 	// Raw follows Part.Raw and holds every record, good and bad, without loss. A
 	// column that is NULL throughout the block may be nil.
 	Raw []*table.Vector
@@ -113,6 +116,9 @@ type Options struct {
 	Threads   int
 	ChunkSize int             // bytes of input to a block; 0 for the tuned default
 	Progress  func(bytes int) // told of file bytes consumed, from any goroutine; may be nil
+	// Wanted, if set, appends the rising numbers of the rows that are wanted of a block. Where that
+	// saves work, the block has only those, and says so.
+	Wanted func(seq int, rows []int32) []int32
 }
 
 // Input identifies the bytes of a file that was read.

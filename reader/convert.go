@@ -80,7 +80,7 @@ func (c *converter) convert(g *grid, seq int) *Block {
 	extra := b.Raw[2*width:]
 	extra[rawLine], extra[rawRecord], extra[rawFault], extra[rawRejected] = &c.lines, c.records.finish(rows), c.faults.finish(rows), nil
 	b.Seq, b.Rows, b.RawRows, b.Lines, b.records = seq, rows, rows, g.lines, g.text
-	b.Bad, b.Salvage = b.Bad[:0], nil
+	b.Bad, b.Salvage, b.Thinned = b.Bad[:0], nil, g.thinned
 	if len(c.failures) > 0 {
 		c.setAsideBadRows()
 		extra[rawRejected] = c.rejected.finish(rows)

@@ -105,6 +105,7 @@ type grid struct {
 	columns []cells
 	typed   []*table.Vector // if not empty: columns that need no conversion, or nil
 	kept    []keptRecord
+	thinned bool
 	text    func(row int) []byte // nil if the format has no text of its own
 }
 

@@ -91,25 +91,25 @@ func overNine(w uint64) uint64 { return (w + 0x7676767676767676 | w) & 0x8080808
 type textKernel struct {
 	nulls   []string
 	longest int
-	short   [shortText + 1]bool // the lengths that fit the type and are not those of a NULL
+	short   scan.TextShape
 }
-
-// shortText is copied whatever a cell's length, which beats a call to memmove.
-const shortText = 32
 
 func newTextKernel(nulls []string, length int) *textKernel {
 	k := &textKernel{nulls: nulls, longest: cmp.Or(length, math.MaxInt)}
-	for n := 1; n <= min(shortText, k.longest); n++ {
-		k.short[n] = !slices.ContainsFunc(nulls, func(word string) bool { return len(word) == n })
+	for n := range k.short.OddLengths {
+		if n == 0 || n > k.longest || slices.ContainsFunc(nulls, func(word string) bool { return len(word) == n }) {
+			k.short.OddLengths[n] = 1
+		}
 	}
+	k.short.OddStarts[' '], k.short.OddStarts[tagged] = 1, 1
 	return k
 }
 
 func (k *textKernel) run(c *cells, v *table.Vector, row, rows int) int {
 	for row < rows {
-		v.Bytes = slices.Grow(v.Bytes, 16*shortText)
-		stop := min(rows, row+(cap(v.Bytes)-len(v.Bytes))/shortText)
-		row += k.copyShort(c, row, v.Offsets[row:stop+1], v.Bytes)
+		v.Bytes = slices.Grow(v.Bytes, 16*scan.ShortText)
+		stop := min(rows, row+(cap(v.Bytes)-len(v.Bytes))/scan.ShortText)
+		row += scan.Texts(c.from(row), &k.short, c.quote, v.Bytes, v.Offsets[row+1:stop+1])
 		v.Offsets = v.Offsets[:row+1]
 		if v.Bytes = v.Bytes[:v.Offsets[row]]; row == stop {
 			continue
@@ -122,27 +122,6 @@ func (k *textKernel) run(c *cells, v *table.Vector, row, rows int) int {
 		row++
 	}
 	return row
-}
-
-// copyShort fills in offsets after the first, and returns how many. It makes no
-// calls, so that its variables stay in registers.
-func (k *textKernel) copyShort(c *cells, row int, offsets []int32, out []byte) int {
-	to, size := unsafe.Pointer(unsafe.SliceData(out)), len(out)
-	offsets = offsets[1:]
-	for i := range offsets {
-		p, n := c.span(row + i)
-		if uint(n) > shortText || !k.short[n] {
-			return i
-		}
-		if first := byteAt(p, 0); first == ' ' || first == tagged || byteAt(p, n-1) == ' ' {
-			return i
-		}
-		*(*[16]byte)(unsafe.Add(to, size)) = *(*[16]byte)(p)
-		*(*[16]byte)(unsafe.Add(to, size+16)) = *(*[16]byte)(unsafe.Add(p, 16))
-		size += n
-		offsets[i] = int32(size)
-	}
-	return len(offsets)
 }
 
 // exactKernel reads ints, and decimals that have all their places.

@@ -94,6 +94,7 @@ type worker struct {
 	builder   gridBuilder
 	record    record
 	converter *converter
+	thinner   thinner
 }
 
 // readRecords reads what follows the header. The file is nil unless the text is all of it.
@@ -148,7 +149,10 @@ func (p *pipeline) work(number int) {
 		for from, total := 0, len(w.survey.records)+w.survey.indexed; from < total; from += perBlock {
 			var g *grid
 			if to := min(from+perBlock, total); w.survey.indexed > 0 {
-				g, line = w.index.rows(from, to, line)
+				if g, line = w.index.rows(from, to, line); p.Wanted != nil {
+					w.thinner.rows = p.Wanted(seq, w.thinner.rows[:0])
+					g = w.thinner.thin(g)
+				}
 			} else {
 				g = p.split(w, w.survey.records[from:to], line)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"math"
 	"math/bits"
 	"sync/atomic"
 
@@ -43,6 +44,14 @@ func (b Bits) Count() (n int64) {
 		n += int64(bits.OnesCount64(word))
 	}
 	return n
+}
+
+// AppendTo appends the ordinals of a small set, in order.
+func (b Bits) AppendTo(list []int32) []int32 {
+	for i := b.next(0, math.MaxInt32); i >= 0; i = b.next(i+1, math.MaxInt32) {
+		list = append(list, int32(i))
+	}
+	return list
 }
 
 // next returns the first ordinal of the set from i up to end, or -1.

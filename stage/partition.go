@@ -3,7 +3,9 @@ package stage
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/starload/starload/internal/memory"
@@ -15,16 +17,23 @@ type Partitions struct {
 	parts   []*partition
 	buffers [][]spillBuffer // by worker and partition
 	windows []Window        // by worker
+
+	pool    []byte // for buffers that need not be spilled
+	taken   atomic.Int64
+	release func()
 }
 
 type spillBuffer struct {
-	data []byte
-	used int
+	data   []byte
+	used   int
+	pooled bool
 }
 
 type partition struct {
 	mutex sync.Mutex
+	held  [][]byte
 	spill *Reader
+	count int64
 }
 
 const (
@@ -32,16 +41,10 @@ const (
 	partitionGroup = 64
 )
 
-func (p *partition) count() int64 {
-	if p.spill == nil {
-		return 0
-	}
-	return p.spill.size / spilledSize
-}
-
-// NewPartitions returns so many empty partitions.
-func (f *Files) NewPartitions(count int) *Partitions {
+// NewPartitions returns so many empty partitions, which hold up to the given bytes in memory.
+func (f *Files) NewPartitions(count int, hold int64) *Partitions {
 	p := &Partitions{files: f, windows: make([]Window, f.Threads)}
+	p.pool, p.release = memory.Allocate(int(hold))
 	for range count {
 		p.parts = append(p.parts, &partition{})
 	}
@@ -60,7 +63,7 @@ func (p *Partitions) Add(worker int, prints []Fingerprint, numbers []int64) erro
 		part, _ := bits.Mul64(f.Lo, uint64(len(buffers)))
 		b := &buffers[part]
 		if b.data == nil {
-			b.data = make([]byte, full)
+			*b = p.newBuffer(full)
 		}
 		record := b.data[b.used : b.used+spilledSize]
 		binary.LittleEndian.PutUint64(record, f.Lo)
@@ -77,17 +80,28 @@ func (p *Partitions) Add(worker int, prints []Fingerprint, numbers []int64) erro
 	return nil
 }
 
+func (p *Partitions) newBuffer(size int) spillBuffer {
+	if end := int(p.taken.Add(int64(size))); end <= len(p.pool) {
+		return spillBuffer{data: p.pool[end-size : end], pooled: true}
+	}
+	return spillBuffer{data: make([]byte, size)}
+}
+
 func (p *Partitions) write(i int, b *spillBuffer) (err error) {
-	part := p.parts[i]
+	part, data := p.parts[i], b.data[:b.used]
 	part.mutex.Lock()
 	defer part.mutex.Unlock()
+	if part.count, b.used = part.count+int64(len(data)/spilledSize), 0; b.pooled {
+		part.held, b.data = append(part.held, data), nil
+		return nil
+	}
 	if part.spill == nil {
 		if part.spill, err = p.files.createTemporary(); err != nil {
 			return err
 		}
 	}
-	n, err := part.spill.file.Write(b.data[:b.used])
-	part.spill.size, b.used = part.spill.size+int64(n), 0
+	n, err := part.spill.file.Write(data)
+	part.spill.size += int64(n)
 	return err
 }
 
@@ -107,25 +121,35 @@ func (p *Partitions) Flush() error {
 }
 
 // Count returns the fingerprints in a partition.
-func (p *Partitions) Count(i int) int64 { return p.parts[i].count() }
+func (p *Partitions) Count(i int) int64 { return p.parts[i].count }
 
 // Read visits a partition, a group at a time.
 func (p *Partitions) Read(worker, i int, visit func(prints []Fingerprint, numbers []int64)) error {
-	window := &p.windows[worker]
-	*window = Window{reader: p.parts[i].spill, buffer: window.buffer[:0]}
+	const groupSize = partitionGroup * spilledSize
 	var prints [partitionGroup]Fingerprint
 	var numbers [partitionGroup]int64
-	for from, end := int64(0), p.Count(i); from < end; from += partitionGroup {
-		n := int(min(end-from, partitionGroup))
-		data, err := window.Slice(from*spilledSize, n*spilledSize)
-		if err != nil {
-			return err
-		}
+	visitGroup := func(data []byte) {
+		n := len(data) / spilledSize
 		for j := range n {
 			prints[j], numbers[j] = readFingerprint(data), int64(binary.LittleEndian.Uint64(data[fingerprintSize:]))
 			data = data[spilledSize:]
 		}
 		visit(prints[:n], numbers[:n])
+	}
+	part, window := p.parts[i], &p.windows[worker]
+	for _, held := range part.held {
+		for group := range slices.Chunk(held, groupSize) {
+			visitGroup(group)
+		}
+	}
+	*window = Window{reader: part.spill, buffer: window.buffer[:0]}
+	for from := int64(0); part.spill != nil && from < part.spill.size; from += groupSize {
+		size := int(min(part.spill.size-from, groupSize))
+		data, err := window.Slice(from, size)
+		if err != nil {
+			return err
+		}
+		visitGroup(data[:size])
 	}
 	return nil
 }
@@ -138,8 +162,10 @@ func (p *Partitions) take(worker, i int, visit func(prints []Fingerprint, number
 	return err
 }
 
-// Close removes the files.
+// Close frees the memory and removes the files. It may be called again.
 func (p *Partitions) Close() {
+	p.release()
+	p.pool, p.release = nil, func() {}
 	for _, part := range p.parts {
 		p.files.removeTemporary(part.spill)
 	}

@@ -63,7 +63,7 @@ func (x *Index) NewSieve(ctx context.Context, live, budget int64, spare *SpareSi
 	default:
 		// Each worker has a table, which is best kept in the cache; but open files are limited.
 		count := int(max(size*int64(x.files.Threads)/budget, min(size/(8<<20), 200))) + 1
-		s.stored, s.asked, s.passed = x.files.NewPartitions(count), x.files.NewPartitions(count), map[int]Bits{}
+		s.stored, s.asked, s.passed = x.files.NewPartitions(count, 0), x.files.NewPartitions(count, 0), map[int]Bits{}
 	}
 	windows := make([]Window, x.files.Threads)
 	err = x.eachStretch(ctx, func(worker, layer int, from, to int64) error {

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/starload/starload/internal/dimension"
 	"github.com/starload/starload/internal/job"
 	"github.com/starload/starload/stage"
 )
@@ -147,18 +146,6 @@ func (n *narrowing) note(at int64, changes *stage.Segment) {
 	if n.needsChanges(at) && changes != nil {
 		n.affected = append(n.affected, changes)
 	}
-}
-
-// load takes a drop through the table for the affected members.
-func (n *narrowing) load(t dimension.Table, in *dimension.Input, files []*dropFile) error {
-	if in.Only = n.affected; len(in.Only) == 0 {
-		return nil
-	}
-	result, err := t.Load(n.ctx, in)
-	if err != nil {
-		return err
-	}
-	return n.checkDeletes(files, result.Absent)
 }
 
 // checkDeletes makes sure that the affected members' deletes, with all that the drop's run

@@ -260,19 +260,23 @@ func (n *night) loadMembers(def *job.Table, f *feed, made *step) error {
 	if def.RejectFixed {
 		in.RejectFixed = f.rejectChosen
 	}
-	narrowing := n.narrowings[def.Name]
+	narrowing, live, load, narrowed := n.narrowings[def.Name], t.Live, t.Load, false
 	if narrowing.covers(n.time) {
-		return narrowing.load(t, in, f.files)
-	}
-	live, load, known := t.Live, t.Load, false
-	if n.repeatsFirstNight(t) && !narrowing.needsChanges(n.time) {
+		in.Only, narrowed = narrowing.affected, true
+	} else if n.repeatsFirstNight(t) && !narrowing.needsChanges(n.time) {
 		load = t.LoadFirst
-	} else if in.Only, known, err = narrowing.changing(f.files); err != nil || known && len(in.Only) == 0 {
+	} else if in.Only, narrowed, err = narrowing.changing(f.files); err != nil {
 		return err
+	}
+	if narrowed && len(in.Only) == 0 {
+		return countBadRows(source, in)
 	}
 	result, err := load(n.ctx, in)
 	if err != nil {
 		return err
+	}
+	if narrowing.covers(n.time) {
+		return narrowing.checkDeletes(f.files, result.Absent)
 	}
 	narrowing.note(n.time, result.Segment)
 	n.record(def.Name, result)
@@ -280,6 +284,14 @@ func (n *night) loadMembers(def *job.Table, f *feed, made *step) error {
 		n.note("%s: a rejected row's key could not be read, so this drop deletes nobody", def.Name)
 	}
 	return n.checkDeletes(def, f, result.Absent, live)
+}
+
+// countBadRows goes through a drop that changes no member, as its tables share the limit on those.
+func countBadRows(source *job.Source, in *dimension.Input) error {
+	if source.MaxRejects == (job.Share{}) { // so its run met none
+		return nil
+	}
+	return in.Scan(func(int, *dimension.Rows) error { return nil })
 }
 
 // repeatsFirstNight reports whether a replay is about to begin a table at the time that its history begins.

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/starload/starload/internal/memory"
 	"github.com/starload/starload/stage"
 	"github.com/starload/starload/table"
 )
@@ -43,6 +44,19 @@ func (m *matcher) find(key uint64) *uint32 {
 }
 
 func (m *matcher) add(prints []stage.Fingerprint, places []int64) {
+	// Each key's slot and then its match are fetched for the whole group, so that the misses overlap.
+	var lines [table.Tile]unsafe.Pointer
+	mask := uint64(len(m.slots) - 1)
+	for i, print := range prints {
+		lines[i] = unsafe.Pointer(&m.slots[print.Lo&mask])
+	}
+	memory.Touch(lines[:len(prints)])
+	for i, print := range prints {
+		if slot := m.slots[print.Lo&mask]; slot > 0 {
+			lines[i] = unsafe.Pointer(&m.matches[slot-1])
+		}
+	}
+	memory.Touch(lines[:len(prints)])
 	for i, print := range prints {
 		if m.shares > 1 && print.Lo>>24%m.shares != m.share {
 			continue

@@ -17,7 +17,8 @@ import (
 func (c *comparison) sortChosen(ctx context.Context, sorter *stage.Sorter) (stage.Runs, error) {
 	for side := range c.sides {
 		if s := &c.sides[side]; s.wanted.Load() {
-			if err := c.read(ctx, s, func(worker int, b *reader.Block) error { return c.addRows(sorter, worker, side, b) }); err != nil {
+			wanted := func(seq int, rows []int32) []int32 { return s.chosen[seq].AppendTo(rows) }
+			if err := c.read(ctx, s, wanted, func(worker int, b *reader.Block) error { return c.addRows(sorter, worker, side, b) }); err != nil {
 				return nil, err
 			}
 		}
@@ -32,7 +33,7 @@ func (c *comparison) addRows(sorter *stage.Sorter, worker, side int, b *reader.B
 	}
 	vectors := w.texts(c.columns, side, b)
 	for i := range b.Rows {
-		if !chosen.Has(int64(i)) {
+		if !b.Thinned && !chosen.Has(int64(i)) {
 			continue
 		}
 		w.key, w.row = w.key[:0], w.row[:0]

@@ -80,14 +80,16 @@ func (s *side) declare(parts []*reader.Part) bool {
 	return true
 }
 
-// read visits the blocks of a side, and stops at the first bad row.
-func (c *comparison) read(ctx context.Context, s *side, visit reader.Visit) error {
+// read visits the blocks of a side, and stops at the first bad row. wanted is as in reader.Options.
+func (c *comparison) read(ctx context.Context, s *side, wanted func(int, []int32) []int32, visit reader.Visit) error {
 	var progress func(int)
 	if c.Progress != nil {
 		var done atomic.Int64
 		progress = func(bytes int) { c.Progress(s.Path, done.Add(int64(bytes)), s.size) }
 	}
-	result, err := reader.Read(ctx, []string{s.Path}, &s.Spec, c.Limits.ReaderOptions(progress), func(worker int, b *reader.Block) error {
+	options := c.Limits.ReaderOptions(progress)
+	options.Wanted = wanted
+	result, err := reader.Read(ctx, []string{s.Path}, &s.Spec, options, func(worker int, b *reader.Block) error {
 		if len(b.Bad) > 0 {
 			return b.Bad[0]
 		}

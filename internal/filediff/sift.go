@@ -30,19 +30,20 @@ func (c *comparison) sift(ctx context.Context) (found sifted, err error) {
 		return found, err
 	}
 	const bytesToPartition, mostPartitions = 8 << 20, 256
-	count := int(min((c.sides[before].size+c.sides[after].size)/bytesToPartition+1, mostPartitions))
-	hashes := c.files.NewPartitions(count)
+	size := c.sides[before].size + c.sides[after].size
+	count := int(min(size/bytesToPartition+1, mostPartitions))
+	hashes := c.files.NewPartitions(count, min(size, c.Limits.Memory/2))
 	defer hashes.Close()
 	for i := range c.sides {
 		c.sides[i].chosen = map[int]stage.Bits{}
-		if err := c.read(ctx, &c.sides[i], func(worker int, b *reader.Block) error { return c.addHashes(hashes, worker, i, b) }); err != nil {
+		if err := c.read(ctx, &c.sides[i], nil, func(worker int, b *reader.Block) error { return c.addHashes(hashes, worker, i, b) }); err != nil {
 			return found, err
 		}
 	}
 	if err := hashes.Flush(); err != nil {
 		return found, err
 	}
-	matchers, budget := make([]matcher, len(c.workers)), max(c.Limits.Memory/4/int64(len(c.workers)), 1<<20)
+	matchers, budget := make([]matcher, len(c.workers)), max(c.Limits.Memory/8/int64(len(c.workers)), 1<<20)
 	if c.Limits.Grain > 0 {
 		budget = 16 * int64(c.Limits.Grain)
 	}

@@ -3,6 +3,8 @@ package job
 import (
 	"encoding/json"
 	"slices"
+
+	"github.com/starload/starload/diff"
 )
 
 // Likeness is how far two job files agree on a dimension.
@@ -26,7 +28,7 @@ func (j *Job) Likeness(name string, other *Job) Likeness {
 		return Unlike
 	case a.equals(b) && !j.isLookedUp(name) && !other.isLookedUp(name):
 		return SameHistory
-	case a.withoutRules().equals(b.withoutRules()):
+	case a.changesFollowRows() && a.withoutRoles().equals(b.withoutRoles()):
 		return SameChanges
 	}
 	return Unlike
@@ -37,6 +39,7 @@ type recipe struct {
 	Variables []Variable
 	Source    Source
 	Dimension DimensionFile
+	Deletes   diff.Deletes // whose default depends on other settings
 }
 
 func (j *Job) recipe(name string) *recipe {
@@ -45,8 +48,9 @@ func (j *Job) recipe(name string) *recipe {
 	if i < 0 || file.Dimensions[i].Calendar != nil || len(file.Dimensions[i].Lookups) > 0 {
 		return nil
 	}
-	source := j.Table(name).Flows[0].Source.Name
-	return &recipe{file.Variables, file.Sources[slices.IndexFunc(file.Sources, func(s Source) bool { return s.Name == source })], file.Dimensions[i]}
+	t := j.Table(name)
+	source := slices.IndexFunc(file.Sources, func(s Source) bool { return s.Name == t.Flows[0].Source.Name })
+	return &recipe{file.Variables, file.Sources[source], file.Dimensions[i], t.Shape.Rules.Deletes}
 }
 
 func (r *recipe) equals(other *recipe) bool {
@@ -55,14 +59,16 @@ func (r *recipe) equals(other *recipe) bool {
 	return string(a) == string(b)
 }
 
-// withoutRules leaves out what decides only how a change is kept. Where a drop can have
-// several revisions of a member, those rules also decide whether they cancel out.
-func (r recipe) withoutRules() *recipe {
-	if d := &r.Dimension; r.Source.ChangedAt == "" && r.Source.Sequence == "" {
-		d.Type1 = slices.Sorted(slices.Values(slices.Concat(d.Type1, d.Type2, d.Type3, d.Type6)))
-		d.Type2, d.Type3, d.Type6, d.Overwrite = nil, nil, nil, ""
-		d.MaxDeletes, d.Validity, d.Meta, d.Unknown = nil, Validity{}, nil, nil
-	}
+// changesFollowRows reports whether a member changes just when its row does. Whether one of
+// several revisions counts, or a row is rejected for a fixed column, depends on its history too.
+func (r *recipe) changesFollowRows() bool {
+	return r.Source.ChangedAt == "" && r.Source.Sequence == "" && r.Dimension.OnFixedChange != "reject"
+}
+
+// withoutRoles leaves out what decides only which versions a change reaches.
+func (r recipe) withoutRoles() *recipe {
+	d := &r.Dimension
+	d.Type1, d.Type2, d.Overwrite = slices.Sorted(slices.Values(slices.Concat(d.Type1, d.Type2))), nil, ""
 	return &r
 }
 

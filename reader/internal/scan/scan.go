@@ -1,8 +1,8 @@
 // Package scan finds the fields of well-formed delimited text, 64 bytes at a time.
 // Each step makes bit masks of the quotes, separators and line ends; a prefix XOR of
-// the quotes then tells which bytes are inside a quoted field. AVX2 does this where
-// the processor has it, and plain Go elsewhere or under the purego build tag. The same
-// goes for reading short numbers.
+// the quotes then tells which bytes are inside a quoted field. AVX-512 or AVX2 does this
+// where the processor has it, and plain Go elsewhere or under the purego build tag. AVX2
+// also reads short numbers, texts and times.
 package scan
 
 import (

@@ -11,11 +11,24 @@ import (
 
 var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPCLMULQDQ && cpu.X86.HasPOPCNT
 
+var hasAVX512 = hasAVX2 && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI2
+
+// places numbers the bytes of a block.
+var places = func() (numbers [64]byte) { //nolint:unused // by the assembly
+	for i := range numbers {
+		numbers[i] = byte(i)
+	}
+	return numbers
+}()
+
 func fields(text []byte, marks Marks, ends []uint32, rare []uint64, s *Summary) {
-	if hasAVX2 && len(text) > 0 {
-		fieldsAVX2(text, &marks, &ends[0], &rare[0], s)
-	} else {
+	switch {
+	case !hasAVX2 || len(text) == 0:
 		fieldsGo(text, marks, ends, rare, s)
+	case hasAVX512:
+		fieldsAVX512(text, &marks, &ends[0], &rare[0], s)
+	default:
+		fieldsAVX2(text, &marks, &ends[0], &rare[0], s)
 	}
 }
 
@@ -73,6 +86,9 @@ var faultTables = [3][16]byte{
 func fieldsAVX2(text []byte, marks *Marks, ends *uint32, rare *uint64, s *Summary)
 
 //go:noescape
+func fieldsAVX512(text []byte, marks *Marks, ends *uint32, rare *uint64, s *Summary)
+
+//go:noescape
 func validAVX2(text []byte, tables *[3][16]byte) bool
 
 //go:noescape
@@ -83,4 +99,14 @@ func manyNumbers(c Column, s *NumberShape, out []int64) int {
 		return 0
 	}
 	return numbersAVX2(unsafe.SliceData(c.Text), unsafe.SliceData(c.Ends), c.Stride, uint64(c.Cut), s, out)
+}
+
+//go:noescape
+func textsAVX2(text *byte, bounds *uint32, stride int, cut uint32, quote byte, s *TextShape, to *byte, size int32, ends []int32) int
+
+func texts(c Column, s *TextShape, quote byte, to *byte, size int32, ends []int32) int {
+	if !hasAVX2 {
+		return textsGo(c, s, quote, to, size, ends)
+	}
+	return textsAVX2(unsafe.SliceData(c.Text), unsafe.SliceData(c.Ends), c.Stride, c.Cut, quote, s, to, size, ends)
 }

@@ -15,3 +15,5 @@ func manyNumbers(Column, *NumberShape, []int64) int { return 0 }
 
 // Times reads no cells without vector instructions.
 func Times(Column, bool, []int64) int { return 0 }
+
+var texts = textsGo
