@@ -5,7 +5,6 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/starload/starload/internal/memory"
 	"github.com/starload/starload/internal/parallel"
@@ -125,13 +124,6 @@ func (s *Sieve) store(worker int, prints []Fingerprint, ordinals []int64) error 
 // Immediate reports whether to call Probe, or else Defer, Settle and Passed.
 func (s *Sieve) Immediate() bool { return s.stored == nil }
 
-// Expect starts fetching a fingerprint's slot, so that the wait overlaps other work.
-func (s *Sieve) Expect(f Fingerprint) {
-	if len(s.table) > 0 {
-		memory.Prefetch(unsafe.Pointer(&s.table[s.table.home(f)]), 1)
-	}
-}
-
 // Probe sets found[i] for each of up to table.Tile fingerprints that the index holds, and clears the others.
 func (s *Sieve) Probe(worker int, prints []Fingerprint, found []bool) {
 	s.probe(s.table, worker, prints, found)
@@ -139,6 +131,7 @@ func (s *Sieve) Probe(worker int, prints []Fingerprint, found []bool) {
 
 func (s *Sieve) probe(t printTable, worker int, prints []Fingerprint, found []bool) {
 	var ordinals [table.Tile]int64
+	t.prefetch(prints)
 	t.find(prints, ordinals[:])
 	for i, ordinal := range ordinals[:len(prints)] {
 		found[i] = ordinal >= 0
@@ -219,7 +212,6 @@ func (s *Sieve) Settle(ctx context.Context) error {
 		}
 		return s.asked.take(worker, i, func(prints []Fingerprint, positions []int64) {
 			var found [partitionGroup]bool
-			t.prefetch(prints)
 			s.probe(t, worker, prints, found[:])
 			for j, position := range positions {
 				if !found[j] {

@@ -112,7 +112,6 @@ func (l *load) ask(worker int, rows *Rows, start int, found []bool) error {
 			print.Lo = ^print.Lo // matches no member
 		}
 		prints[i] = print
-		l.sieve.Expect(print)
 	}
 	if l.sieve.Immediate() {
 		l.sieve.Probe(worker, prints, found)
