@@ -29,4 +29,5 @@ func (l Limits) Apply() {
 	// A goroutine that waits for the disk keeps its processor for a while; spare ones keep the workers busy.
 	runtime.GOMAXPROCS(2*l.Threads + 2)
 	memory.SetBudget(l.Memory)
+	directBuffers.setBacklog(min(l.Memory/16, longestBacklog))
 }
