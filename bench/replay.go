@@ -52,7 +52,7 @@ func (b *bench) replayWithout(argument string) func(string) ([]string, error) {
 // withdrawal withdraws the second night, which takes the given number of later ones from staging.
 func (b *bench) withdrawal(name string, nights int) work {
 	d := b.month()
-	return b.replay(work{name: name, title: fmt.Sprintf("Replay after a withdrawn night, %d later ones", nights)}, d, "dim_customer",
+	return b.replay(work{name: name, title: fmt.Sprintf("Replay after a withdrawn night, with %d more to redo", nights)}, d, "dim_customer",
 		func(dir string) error { return b.load(d, dir, d.drops(1, nights+2), b.starload, "run") },
 		b.replayWithout("2027-01-02"),
 		func(dir string) ([]string, error) { return b.runCommand(), b.resume(d, dir, d.drops(3, nights+2)...) })

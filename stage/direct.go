@@ -2,7 +2,6 @@ package stage
 
 import (
 	"errors"
-	"sync"
 	"sync/atomic"
 	"syscall"
 )
@@ -10,9 +9,7 @@ import (
 // Gigabytes that nothing will read soon go around the page cache: filling it costs about
 // as much CPU as parsing them did, and evicts the drop that is being read.
 const (
-	directAfter = 4 << 20 // smaller files are not worth it
-	// Syncing on the way empties the disk's own cache while the program works, and not at its end.
-	buffersPerSync = 32
+	directAfter    = 4 << 20 // smaller files are not worth it
 	longestBacklog = 128 << 20
 )
 
@@ -21,7 +18,7 @@ type directWriter struct {
 	file    File
 	filling []byte
 	full    chan []byte
-	running sync.WaitGroup
+	done    chan struct{}
 	err     atomic.Pointer[error]
 }
 
@@ -32,39 +29,18 @@ func newDirectWriter(file File) (*directWriter, []byte) {
 		return nil, nil
 	}
 	directBuffers.join()
-	w := &directWriter{file: file, filling: directBuffers.take(), full: make(chan []byte, longestBacklog/directBuffer)}
-	w.running.Go(w.drain)
+	w := &directWriter{file: file, filling: directBuffers.take(), full: make(chan []byte, longestBacklog/directBuffer), done: make(chan struct{})}
+	go w.drain()
 	return w, w.filling
 }
 
 func (w *directWriter) drain() {
-	due := make(chan struct{})
-	defer close(due)
-	w.running.Go(func() {
-		for range due {
-			w.try(w.file.Sync)
-		}
-	})
-	written := 0
+	defer close(w.done)
 	for buffer := range w.full {
-		w.try(func() error { return w.write(buffer) })
-		directBuffers.giveBack(buffer)
-		if written++; written%buffersPerSync == 0 {
-			select {
-			case due <- struct{}{}:
-			default: // the last sync is not over
-			}
+		if w.failure() == nil {
+			w.write(buffer)
 		}
-	}
-}
-
-// try does a step unless one has failed, and keeps its error.
-func (w *directWriter) try(step func() error) {
-	if w.failure() != nil {
-		return
-	}
-	if err := step(); err != nil {
-		w.err.Store(&err)
+		directBuffers.giveBack(buffer)
 	}
 }
 
@@ -75,7 +51,7 @@ func (w *directWriter) failure() error {
 	return nil
 }
 
-func (w *directWriter) write(buffer []byte) error {
+func (w *directWriter) write(buffer []byte) {
 	if len(buffer) < directBuffer { // the tail is not aligned
 		setDirect(w.file, false)
 	}
@@ -83,7 +59,9 @@ func (w *directWriter) write(buffer []byte) error {
 	if errors.Is(err, syscall.EINVAL) && setDirect(w.file, false) { // this file system wants another alignment
 		_, err = w.file.Write(buffer[n:])
 	}
-	return err
+	if err != nil {
+		w.err.Store(&err)
+	}
 }
 
 // swap takes the filled buffer to write, and returns an empty one.
@@ -100,7 +78,7 @@ func (w *directWriter) finish() error {
 	}
 	directBuffers.giveBack(w.filling)
 	close(w.full)
-	w.running.Wait()
+	<-w.done
 	directBuffers.leave()
 	return w.failure()
 }

@@ -90,7 +90,7 @@ func TestALargeUncachedFileIsWholeOnceFinishedOrFails(t *testing.T) {
 func TestASyncThatFailsOnTheWayFailsTheFile(t *testing.T) {
 	disk := &slowDisk{}
 	disk.firstSyncFails.Store(true)
-	if err := writeUncached(t, disk, 0, buffersPerSync+2); !errors.Is(err, syscall.EIO) {
+	if err := writeUncached(t, disk, 0, syncStep/directBuffer); !errors.Is(err, syscall.EIO) {
 		t.Errorf("got %v", err)
 	}
 }

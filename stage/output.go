@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"errors"
 	"io/fs"
 	"sync"
 )
@@ -24,12 +23,13 @@ type Output struct {
 	// Uncached, set before the first write, says that the file will not be read soon.
 	Uncached bool
 
-	owner            *Outputs
-	file             File
-	size, writtenOut int64
-	pending          []byte
-	observe          func([]byte) // sees the bytes in whole units, and then the rest
-	direct           *directWriter
+	owner   *Outputs
+	file    File
+	size    int64
+	pending []byte
+	observe func([]byte) // sees the bytes in whole units, and then the rest
+	direct  *directWriter
+	syncing sync.Mutex
 }
 
 // Create starts a file.
@@ -80,25 +80,42 @@ func (f *Output) Write(p []byte) (int, error) {
 }
 
 func (f *Output) flush() (err error) {
-	const writeBackStep = 8 << 20
 	if f.size += int64(len(f.pending)); f.observe != nil {
 		f.observe(f.pending)
+	}
+	if f.owner.Durable && f.size%syncStep == 0 && len(f.pending) > 0 {
+		f.syncAhead()
 	}
 	if f.direct != nil {
 		f.pending, err = f.direct.swap(f.pending)
 		return err
 	}
 	_, err = f.file.Write(f.pending)
-	switch f.pending = f.pending[:0]; {
-	case !f.owner.Durable:
-	case f.Uncached && f.size == directAfter:
-		startWriteBack(f.file, 0, f.size)
+	if f.pending = f.pending[:0]; f.owner.Durable && f.Uncached && f.size == directAfter {
 		f.direct, f.pending = newDirectWriter(f.file)
-	case f.size-f.writtenOut >= writeBackStep:
-		startWriteBack(f.file, f.writtenOut, f.size-f.writtenOut)
-		f.writtenOut = f.size
 	}
 	return err
+}
+
+const syncStep = 32 << 20
+
+// syncAhead empties the disk's own cache while the program works, and not at its end.
+func (f *Output) syncAhead() {
+	if f.syncing.TryLock() {
+		f.owner.syncing.Go(func() {
+			defer f.syncing.Unlock()
+			f.owner.note(f.file.Sync()) // a later sync would not report the same failure again
+		})
+	}
+}
+
+// note keeps the first error for Wait.
+func (o *Outputs) note(err error) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if o.err == nil {
+		o.err = err
+	}
 }
 
 // Close ends the file. Wait reports whether it reached the disk.
@@ -117,16 +134,12 @@ func (f *Output) Close() error {
 	delete(o.open, f)
 	o.written += f.size
 	o.syncing.Go(func() {
-		var err error
+		f.syncing.Lock()
+		defer f.syncing.Unlock()
 		if o.Durable {
-			err = f.file.Sync()
+			o.note(f.file.Sync())
 		}
-		err = errors.Join(err, f.file.Close())
-		o.mutex.Lock()
-		defer o.mutex.Unlock()
-		if o.err == nil {
-			o.err = err
-		}
+		o.note(f.file.Close())
 	})
 	return nil
 }

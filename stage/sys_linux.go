@@ -10,13 +10,6 @@ import (
 // descriptor is a file of the operating system, or a wrapper of one.
 type descriptor interface{ Fd() uintptr }
 
-// startWriteBack has the disk work while the program does, so that the final sync is short.
-func startWriteBack(f File, offset, size int64) {
-	if file, ok := f.(descriptor); ok {
-		_ = unix.SyncFileRange(int(file.Fd()), offset, size, unix.SYNC_FILE_RANGE_WRITE) // a hint: Sync reports failures
-	}
-}
-
 // BeingWritten reports whether some process on this machine has the file open for writing,
 // which is when the kernel refuses a read lease. It grants one only to the file's owner or root.
 func BeingWritten(path string) bool {

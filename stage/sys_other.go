@@ -2,8 +2,6 @@
 
 package stage
 
-func startWriteBack(File, int64, int64) {}
-
 // BeingWritten reports whether some process has the file open for writing, where the system tells.
 func BeingWritten(string) bool { return false }
 
