@@ -261,7 +261,8 @@ func (n *night) loadMembers(def *job.Table, f *feed, made *step) error {
 		in.RejectFixed = f.rejectChosen
 	}
 	narrowing, live, load, narrowed := n.narrowings[def.Name], t.Live, t.Load, false
-	if narrowing.covers(n.time) {
+	covered := narrowing.covers(n.time)
+	if covered {
 		in.Only, narrowed = narrowing.affected, true
 	} else if n.repeatsFirstNight(t) && !narrowing.needsChanges(n.time) {
 		load = t.LoadFirst
@@ -275,7 +276,7 @@ func (n *night) loadMembers(def *job.Table, f *feed, made *step) error {
 	if err != nil {
 		return err
 	}
-	if narrowing.covers(n.time) {
+	if covered {
 		return narrowing.checkDeletes(f.files, result.Absent)
 	}
 	narrowing.note(n.time, result.Segment)

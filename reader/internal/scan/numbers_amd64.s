@@ -17,10 +17,7 @@ TEXT ·numbersAVX2(SB), NOSPLIT, $0-72
 	MOVQ s+32(FP), BX
 	MOVQ out_base+40(FP), R9
 	MOVQ out_len+48(FP), R10
-	ANDQ $-4, R10
-	SHLQ $2, DX
-	LEAQ (DX)(DX*2), R8
-	XORL CX, CX
+	BY_FOURS
 
 	MOVQ         cut+24(FP), R11
 	INCQ         R11

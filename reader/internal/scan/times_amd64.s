@@ -22,10 +22,7 @@ TEXT ·timesAVX2(SB), NOSPLIT, $0-80
 	MOVQ         k+40(FP), BX
 	MOVQ         out_base+48(FP), R9
 	MOVQ         out_len+56(FP), R10
-	ANDQ         $-4, R10
-	SHLQ         $2, DX
-	LEAQ         (DX)(DX*2), R8
-	XORL         CX, CX
+	BY_FOURS
 	VPXOR        Y5, Y5, Y5
 	JMP          test
 
